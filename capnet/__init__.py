@@ -1,0 +1,60 @@
+"""capnet: an image captioner that you can train and run on your own machine.
+
+`__all__` is the public surface. Its names are imported on first use, because torch is slow to load.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from capnet.captioner import Caption, Captioner
+    from capnet.datasets import load_dataset
+    from capnet.errors import CapnetError, PhotoError
+    from capnet.evaluation import evaluate
+    from capnet.images import load_photo
+    from capnet.metrics import Scores
+    from capnet.samples import sample_photos
+    from capnet.scoring import score
+    from capnet.training import train
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CapnetError",
+    "Caption",
+    "Captioner",
+    "PhotoError",
+    "Scores",
+    "evaluate",
+    "load_dataset",
+    "load_photo",
+    "sample_photos",
+    "score",
+    "train",
+]
+
+_HOMES = {
+    "CapnetError": "errors",
+    "Caption": "captioner",
+    "Captioner": "captioner",
+    "PhotoError": "errors",
+    "Scores": "metrics",
+    "evaluate": "evaluation",
+    "load_dataset": "datasets",
+    "load_photo": "images",
+    "sample_photos": "samples",
+    "score": "scoring",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'capnet' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"capnet.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -1,0 +1,33 @@
+"""The failures that a user can cause and mend. Anything else that is raised is a bug."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+class CapnetError(Exception):
+    """A problem with the input or the setup. The message is written for the user."""
+
+
+class PhotoError(CapnetError):
+    """One photo cannot be read. The other photos of a batch are unaffected."""
+
+    def __init__(self, photo: str, cause: str) -> None:
+        super().__init__(photo, cause)
+        self.photo = photo
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.photo}: {self.cause}"
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The choice that `word` was most likely meant to be."""
+    return difflib.get_close_matches(word, list(choices), n=1, cutoff=0)[0]
+
+
+def reason(error: BaseException) -> str:
+    """One line on why a library or the system failed, without errno or a repeated path."""
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return text.strip().splitlines()[0]

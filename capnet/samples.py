@@ -1,0 +1,18 @@
+"""Photos to try capnet on. scikit-image ships them, so capnet does not have to."""
+
+from __future__ import annotations
+
+import importlib.util
+from pathlib import Path
+
+from capnet.errors import CapnetError
+
+_NAMES = ("astronaut.png", "camera.png", "chelsea.png", "motorcycle_left.png")
+
+
+def sample_photos() -> list[Path]:
+    """The paths of a few public-domain and CC0 photos."""
+    package = importlib.util.find_spec("skimage")
+    if package is None or package.origin is None:
+        raise CapnetError("the sample photos come with scikit-image: pip install scikit-image")
+    return [Path(package.origin).parent / "data" / name for name in _NAMES]

@@ -1,0 +1,112 @@
+"""Files on disk: atomic writes, versioned JSON, text decoding and the cache's place."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import platformdirs
+
+from capnet.errors import CapnetError, reason
+
+log = logging.getLogger(__name__)
+
+_UNICODE = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# Windows code pages. Given all of them, the guesser takes most Western files for cp1250.
+_ENCODINGS = [*_UNICODE, "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+
+
+def cache_root() -> Path:
+    """`CAPNET_CACHE`, or the platform's cache folder."""
+    chosen = os.environ.get("CAPNET_CACHE")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("capnet")
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that takes the place of `path` only once it is whole and on disk."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise CapnetError(f"{path}: cannot write: not an ordinary file")
+    path = Path(os.path.realpath(path))  # write through a link rather than over it
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(partial, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path)
+    except OSError as error:
+        raise CapnetError(f"{path}: cannot write: {reason(error)}") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise CapnetError(f"{path}: cannot read: {reason(error)}") from error
+
+
+def read_text(path: Path) -> str:
+    """A user's text file in whatever encoding it was saved, with `\\n` line ends."""
+    import charset_normalizer
+
+    match = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=_ENCODINGS).best()
+    if match is None:
+        raise CapnetError(f"{path}: not text in an encoding that capnet reads; save it as UTF-8")
+    if match.encoding not in _UNICODE:
+        log.info("%s: read as %s. If letters look wrong, save it as UTF-8", path, match.encoding)
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_json(text: str | bytes, path: Path, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise CapnetError(f"{path}, line {line}: not valid JSON: {error.msg}") from error
+    except (ValueError, RecursionError) as error:
+        raise CapnetError(f"{path}: not valid JSON: {reason(error)}") from error
+
+
+def stamp(kind: str, version: int, content: dict[str, Any]) -> bytes:
+    """`content` as JSON that says which stored format it is."""
+    stamped = {"format": f"capnet-{kind}", "version": version, **content}
+    return (json.dumps(stamped, indent=1) + "\n").encode()
+
+
+def unstamp(kind: str, version: int, text: str | bytes, path: Path) -> dict[str, Any]:
+    """What `stamp` wrote, refused if it is another format or newer than `version`."""
+    content = parse_json(text, path)
+    if (
+        not isinstance(content, dict)
+        or content.pop("format", None) != f"capnet-{kind}"
+        or not isinstance(found := content.pop("version", None), int)
+    ):
+        raise CapnetError(f"{path}: not a capnet {kind}")
+    if found > version:
+        raise CapnetError(
+            f"{path}: this {kind} has format version {found}, newer than the version "
+            f"{version} that this capnet reads. Upgrade capnet to open it"
+        )
+    return content
+
+
+def file_digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,108 @@
+"""Captions to words and back, for training and for scoring alike."""
+
+from __future__ import annotations
+
+import functools
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+MAX_CAPTION_WORDS = 1000
+
+_PLAIN_MARKS = str.maketrans(
+    {"\u2018": "'", "\u2019": "'", "\u02bc": "'", "\u2010": "-", "\u2011": "-"}
+    | dict.fromkeys("\u00ad\u200b\ufeff", "")  # invisible
+)
+# Marks that Penn Treebank keeps as words.
+_SPOKEN_MARKS = frozenset("&#%@*/")
+# Marks that can stand inside a word. NLTK decides whether they do.
+_INNER_MARKS = frozenset(".,:'-_\u00b7") | _SPOKEN_MARKS
+_ABBREVIATION = re.compile(
+    r"([a-z]\.){2,}|(mr|mrs|ms|dr|prof|st|mt|ave|blvd|rd|jr|sr|inc|co|corp|ltd|bros|etc|vs|ft)\."
+)
+_CLITIC = re.compile(r"'(s|re|ve|ll|d|m|n'?|em|\d0s)")
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Han
+
+
+def tokenize(caption: str, *, letters_only: bool = False) -> list[str]:
+    """Lower-case Penn Treebank tokens without punctuation, as the COCO caption toolkit scores.
+
+    `letters_only` also drops digits, hyphens and apostrophes, and every lone letter but "a".
+    """
+    text = unicodedata.normalize("NFC", caption).lower().translate(_PLAIN_MARKS)
+    if letters_only:
+        kept = "".join(c if unicodedata.category(c)[0] in "LM" else " " for c in text)
+        return [word for word in kept.split() if len(word) > 1 or word == "a" or not word.isascii()]
+    chunks = text.split()
+    if len(chunks) == 1:  # Chinese or Japanese that nobody has cut into words
+        chunks = re.sub(f"([{_UNSPACED}])", r" \1 ", text).split()
+    return [token for chunk in chunks for token in _split(chunk)]
+
+
+def detokenize(tokens: Sequence[str]) -> str:
+    """Tokens joined as people write them: "a dog's ball", not "a dog 's ball"."""
+    text = _treebank().TreebankWordDetokenizer().detokenize(list(tokens))
+    return re.sub(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])", "", text)
+
+
+def _treebank() -> Any:
+    from nltk.tokenize import treebank
+
+    return treebank
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _split(chunk: str) -> tuple[str, ...]:
+    """The tokens of one run of text between spaces."""
+    spaced = "".join(map(_set_apart, chunk))
+    tokens: list[str] = []
+    for part in re.split(r" |\.{2,}|-{2,}|,{2,}", spaced):
+        part = part.strip(",:-")
+        if _ABBREVIATION.fullmatch(part) or _CLITIC.fullmatch(part) or re.fullmatch(r"\w&\w", part):
+            tokens.append(part)
+            continue
+        for token in _treebank().TreebankWordTokenizer().tokenize(part.strip(".'")):
+            token = token if _CLITIC.fullmatch(token) else token.strip(".,:'-")
+            if token.strip("_\u00b7"):
+                tokens.append(token)
+    return tuple(tokens)
+
+
+def _set_apart(character: str) -> str:
+    kind = unicodedata.category(character)
+    if character in _INNER_MARKS:
+        return character
+    if kind[0] == "P" or kind in ("Cc", "Cs") or character == "`":
+        return " "
+    return f" {character} " if kind[0] == "S" else character
+
+
+class Vocabulary:
+    """Words and their ids. The four markers come first, and no text tokenises to one of them."""
+
+    MARKERS = ("<pad>", "<S>", "</S>", "<unk>")
+    PAD, START, END, UNKNOWN = range(4)
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self.words = tuple(words)
+        self.tokens = self.MARKERS + self.words
+        self._ids = {token: i for i, token in enumerate(self.tokens)}
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._ids
+
+    def extended(self, counts: Counter[str], min_count: int) -> Vocabulary:
+        """These words with the same ids, then the new ones seen `min_count` times or more."""
+        new = [word for word, count in counts.items() if count >= min_count and word not in self]
+        return Vocabulary([*self.words, *sorted(new, key=lambda word: (-counts[word], word))])
+
+    def encode(self, tokens: Iterable[str]) -> list[int]:
+        return [self._ids.get(token, self.UNKNOWN) for token in tokens]
+
+    def decode(self, ids: Iterable[int]) -> list[str]:
+        return [self.tokens[i] for i in ids]
