@@ -1,0 +1,142 @@
+"""A dataset: photos that exist, their captions, and the three splits."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from capnet.datasets.layouts import Folder, find_captions
+from capnet.datasets.rows import SPLIT_NAMES, SPLITS, BadRow, Row
+from capnet.errors import CapnetError
+
+log = logging.getLogger(__name__)
+
+_MOST_HELD_OUT = 1000
+_MOST_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Example:
+    photo: Path
+    captions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    train: list[Example]
+    dev: list[Example]
+    test: list[Example]
+    skipped: int  # rows and photos that were named in a warning and left out of a split
+
+    def split(self, name: str) -> list[Example]:
+        if name not in SPLIT_NAMES:
+            raise CapnetError(f"unknown split {name!r}; the splits are {', '.join(SPLITS)}")
+        if not (examples := getattr(self, SPLIT_NAMES[name])):
+            filled = " and ".join(split for split in SPLITS if getattr(self, split))
+            raise CapnetError(f"{self.root}: the {name} split is empty; there is only {filled}")
+        return examples
+
+
+def load_dataset(path: str | os.PathLike[str]) -> Dataset:
+    """Read a dataset in any known layout from its top folder, or from its caption file."""
+    folder, rows = find_captions(Path(path))
+    has_splits = any(isinstance(row, Row) and row.split for row in rows)
+    by_photo, problems = _by_photo(rows, folder)
+    warn_of([str(problem) for problem, _ in problems])
+    if not by_photo:
+        raise CapnetError(f"{path}: none of the photos that the captions name was found")
+
+    splits: dict[str | None, list[Example]] = defaultdict(list)
+    for photo, own in sorted(by_photo.items()):
+        splits[_split_of(own)].append(Example(photo, tuple(row.caption for row in own)))
+    if not splits["train"] and splits[None]:
+        splits["train"] = splits.pop(None)
+    if splits[None]:
+        log.info("%d photo(s) are in no split and are not used", len(splits[None]))
+
+    wanting = [split for split in ("dev",) if not splits[split]] if has_splits else ["dev", "test"]
+    if held_out := _hold_out(splits, wanting):
+        log.warning(
+            "%s has no %s split, so a seeded one was made by photo: %s. It is not the official "
+            "one, and scores on it are not comparable with published ones",
+            path,
+            " or ".join(held_out),
+            ", ".join(f"{len(splits[split])} {split}" for split in SPLITS),
+        )
+    # A photo that no split asks for is not missed.
+    skipped = sum(row is None or bool(row.split) or not has_splits for _, row in problems)
+    return Dataset(folder.root, splits["train"], splits["dev"], splits["test"], skipped)
+
+
+def warn_of(problems: Sequence[str]) -> None:
+    for problem in problems[:_MOST_NAMED]:
+        log.warning("%s", problem)
+    if len(problems) > _MOST_NAMED:
+        log.warning("and %d more like these", len(problems) - _MOST_NAMED)
+
+
+def _by_photo(
+    rows: list[Row | BadRow], folder: Folder
+) -> tuple[dict[Path, list[Row]], list[tuple[BadRow, Row | None]]]:
+    by_name: dict[tuple[Path, str], list[Row]] = defaultdict(list)
+    problems: list[tuple[BadRow, Row | None]] = []
+    for row in rows:
+        if isinstance(row, BadRow):
+            problems.append((row, None))
+        elif not row.image:
+            problems.append((BadRow(row.where, "the caption names no photo"), row))
+        elif not any(map(str.isalnum, row.caption)):
+            problems.append((BadRow(row.where, f"the caption of {row.image} has no words"), row))
+        else:
+            by_name[row.file, row.image].append(row)
+
+    by_photo: dict[Path, list[Row]] = defaultdict(list)
+    for own in by_name.values():
+        first = own[0]
+        found = folder.photos_of(first)
+        if len(found) == 1:
+            by_photo[found[0]] += own
+        else:
+            cause = f"could be {found[0]} or {found[1]}" if found else "has no image file"
+            problems.append((BadRow(first.where, f"{first.image} {cause}"), first))
+    return by_photo, problems
+
+
+def _split_of(rows: list[Row]) -> str | None:
+    marked = [row for row in rows if row.split]
+    for row in marked:
+        if row.split != marked[0].split:
+            raise CapnetError(
+                f"{row.where}: {row.image} is in {row.split} here, but in {marked[0].split} at "
+                f"{marked[0].place}. All captions of a photo belong in one split"
+            )
+    return marked[0].split if marked else None
+
+
+def _hold_out(splits: dict[str | None, list[Example]], wanting: list[str]) -> list[str]:
+    """Move a tenth of the training photos to each wanting split, and say which got any.
+
+    The order comes from a hash of the file name, so it is the same on every machine and for
+    every training seed, and adding photos moves few of the others.
+    """
+
+    def lot(example: Example) -> bytes:
+        name = unicodedata.normalize("NFC", example.photo.name)
+        return hashlib.sha256(name.encode(errors="replace")).digest()
+
+    left = sorted(splits["train"], key=lot)
+    size = min(_MOST_HELD_OUT, max(len(left) // 10, 2 if len(left) >= 10 else 1))
+    filled = []
+    for split in wanting:
+        if len(left) > size:
+            splits[split], left = sorted(left[:size], key=lambda e: e.photo), left[size:]
+            filled.append(split)
+    splits["train"] = sorted(left, key=lambda e: e.photo)
+    return filled

@@ -1,0 +1,22 @@
+"""Reading one caption file, whichever kind it is."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from capnet.datasets.json_files import read_json
+from capnet.datasets.rows import BadRow, NotCaptionsError, Row
+from capnet.datasets.tables import read_table
+from capnet.storage import read_text
+
+
+def read_caption_file(path: Path) -> list[Row | BadRow]:
+    text = read_text(path)
+    is_json = re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text) or (
+        path.suffix.lower() in (".json", ".jsonl") and re.match(r"\s*[{\[]", text)
+    )
+    rows = list(read_json(text, path) if is_json else read_table(text, path))
+    if not any(isinstance(row, Row) for row in rows):
+        raise NotCaptionsError(str(rows[0]) if rows else f"{path}: no captions found")
+    return rows

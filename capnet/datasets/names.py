@@ -1,0 +1,61 @@
+"""Matching the name that one file gives a photo to the name that it has elsewhere."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+from capnet.images import is_photo_name
+
+
+class NameIndex:
+    """Forgives other folders, backslashes, case, Unicode form and a missing extension."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._by_file: dict[str, list[str]] = defaultdict(list)
+        self._by_id: dict[str, list[str]] = defaultdict(list)
+        for name in names:
+            file = _parts(name)[-1].casefold()
+            self._by_file[file].append(name)
+            if is_photo_name(file):
+                self._by_id[_id(os.path.splitext(file)[0])].append(name)
+
+    def matches(self, name: str) -> list[str]:
+        """The closest names: none, one, or several that are equally close."""
+        parts = _parts(name)
+        file = parts[-1].casefold()
+        if is_photo_name(file):
+            stem = os.path.splitext(file)[0]
+            found = (
+                self._by_file.get(file) or self._by_file.get(stem) or self._by_file.get(_id(stem))
+            )
+        else:
+            found = self._by_file.get(file) or self._by_id.get(_id(file))
+        if not found or len(found) == 1:
+            return list(found or [])
+        closeness = [_closeness(parts, _parts(candidate)) for candidate in found]
+        best = max(closeness)
+        return [n for n, close in zip(found, closeness, strict=True) if close == best]
+
+
+def _parts(name: str) -> list[str]:
+    parts = re.split(r"[/\\]+", unicodedata.normalize("NFC", name))
+    return [part.strip() for part in parts if part != "."] or [""]
+
+
+def _id(stem: str) -> str:
+    """COCO's image 42 is the file 000000000042 or COCO_val2014_000000000042."""
+    number = re.fullmatch(r"(?:coco_[a-z]+\d{4}_)?0*(\d+)", stem)
+    return number[1] if number else stem
+
+
+def _closeness(wanted: list[str], found: list[str]) -> tuple[int, bool, bool]:
+    shared = 0
+    for a, b in zip(reversed(wanted), reversed(found), strict=False):
+        if a.casefold() != b.casefold():
+            break
+        shared += 1
+    return shared, wanted[-1] == found[-1], shared == len(found)

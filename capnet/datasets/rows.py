@@ -1,0 +1,86 @@
+"""What every reader of caption files gives: one row for each caption, with its place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from capnet.errors import CapnetError
+from capnet.text import MAX_CAPTION_WORDS
+
+SPLITS = ("train", "dev", "test")
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training", "restval"), "train"),
+    **dict.fromkeys(("dev", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+# Most telling first: a news corpus has both a `caption` and the article's `text`.
+_IMAGE_FIELDS = (
+    "filename imagename imagefile imagefilename imagepath filepath image img photo picture file "
+    "path imageid name id".split()
+)
+_CAPTION_FIELDS = "caption sentence comment text description alttext alt".split()
+
+
+class NotCaptionsError(CapnetError):
+    """The file is something else, as opposed to a caption file with a fault in it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    image: str
+    caption: str
+    file: Path
+    place: str  # "line 3", or "entry 3" in a JSON list
+    split: str | None = None
+    image_id: str | None = None  # the number by which COCO result files name the image
+
+    def __post_init__(self) -> None:
+        if len(self.caption.split(maxsplit=MAX_CAPTION_WORDS)) > MAX_CAPTION_WORDS:
+            raise CapnetError(
+                f"{self.where}: the caption is over the limit of {MAX_CAPTION_WORDS:,} words"
+            )
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}, {self.place}"
+
+
+@dataclass(frozen=True)
+class BadRow:
+    where: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.cause}"
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Which columns of a table, or keys of a record, hold what."""
+
+    image: int
+    captions: tuple[int, ...]
+    split: int | None = None
+
+    @classmethod
+    def named(cls, names: Sequence[str]) -> Fields | None:
+        plain = [re.sub(r"[\W_]", "", name).lower() for name in names]
+        image = next((plain.index(name) for name in _IMAGE_FIELDS if name in plain), None)
+        split = plain.index("split") if "split" in plain else None
+        for field in _CAPTION_FIELDS:
+            pattern = re.compile(rf"(image|photo)?{field}s?(text)?\d*")
+            captions = tuple(i for i, name in enumerate(plain) if pattern.fullmatch(name))
+            if captions and image is not None:
+                return cls(image, captions, split)
+        return None
+
+
+def split_named(value: object, where: str) -> str | None:
+    name = "" if value is None else str(value).strip().lower()
+    if name and name not in SPLIT_NAMES:
+        raise CapnetError(f"{where}: the split is {value!r}, not train, dev (or val) or test")
+    return SPLIT_NAMES.get(name)

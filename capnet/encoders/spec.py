@@ -1,0 +1,105 @@
+"""What fixes a photo's features: the network, its weights and the way pixels reach it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from PIL import Image
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from capnet.settings import Settings
+
+
+class Preprocessing(Settings):
+    """Resize the short side to `resize` and crop the middle; with no `resize`, squash."""
+
+    size: PositiveInt
+    resize: PositiveInt | None
+    interpolation: Literal["bilinear", "bicubic"]
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+
+    @property
+    def min_side(self) -> int:
+        """How small a large JPEG may be decoded: twice what is needed keeps resizing smooth."""
+        return 2 * (self.resize or self.size)
+
+    def __call__(self, image: Image.Image) -> Tensor:
+        resample = Image.Resampling[self.interpolation.upper()]
+        square = image.resize((self.size, self.size), resample, box=self._box(*image.size))
+        pixels = torch.from_numpy(np.array(square)).float() / 255
+        return ((pixels - torch.tensor(self.mean)) / torch.tensor(self.std)).permute(2, 0, 1)
+
+    def _box(self, width: int, height: int) -> tuple[float, float, float, float] | None:
+        # The crop, mapped back onto the photo: enlarging all of a thin strip first can take GBs.
+        if self.resize is None:
+            return None
+
+        def span(side: int) -> tuple[float, float]:
+            resized = int(side * (self.resize or 0) / min(width, height))
+            start = round((resized - self.size) / 2)
+            return start * side / resized, (start + self.size) * side / resized
+
+        (left, right), (top, bottom) = span(width), span(height)
+        return left, top, right, bottom
+
+
+class Weights(Settings):
+    """Where a weights file came from. Only `sha256` is its identity."""
+
+    origin: Literal["hub", "url", "file"]
+    source: str  # a repository id, an address or an absolute path
+    filename: str
+    revision: str | None = None
+    sha256: str
+
+
+class EncoderSpec(Settings):
+    name: str
+    weights: Weights
+    preprocessing: Preprocessing
+    variant: Literal["fp32"] = "fp32"
+    output: Literal["pooled"] = "pooled"
+
+    def identity(self) -> dict[str, Any]:
+        """Two specs with the same identity give the same features."""
+        return {**self.model_dump(mode="json"), "weights": self.weights.sha256}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """One row of the encoder table."""
+
+    dim: int
+    # The hub id or address of the publisher's weights.
+    default_weights: Callable[[], str]
+    # The published preprocessing, given the weights' SHA-256 and the config.json beside them.
+    preprocessing: Callable[[str, Mapping[str, Any]], Preprocessing]
+    # A network from pixels [batch, 3, size, size] to vectors [batch, dim], with these weights.
+    build: Callable[[Mapping[str, Tensor], Preprocessing], nn.Module]
+
+
+def fill(network: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:
+    """Give `network` every one of its tensors, so that none stays random."""
+    wanted = network.state_dict()
+    for name, tensor in wanted.items():
+        if name not in tensors and not name.endswith("num_batches_tracked"):
+            raise ValueError(f"it has no tensor {name}")
+        if name in tensors and tensors[name].shape != tensor.shape:
+            raise ValueError(f"{name} is {list(tensors[name].shape)}, not {list(tensor.shape)}")
+    # A deeper network's file holds every tensor of a shallower one, and more in the same blocks.
+    blocks = {name.split(".")[0] for name in wanted} - {"classifier"}
+    for name in tensors:
+        if name not in wanted and name.split(".")[0] in blocks and "position_ids" not in name:
+            raise ValueError(f"it has a tensor too many, {name}")
+    found = {
+        name: tensors[name].to(like.dtype) if name in tensors else torch.tensor(0)
+        for name, like in wanted.items()
+    }
+    network.load_state_dict(found, assign=True)
+    return network

@@ -1,0 +1,139 @@
+"""Getting an encoder's weights file from its publisher, the model hub or the user's disk."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from capnet.encoders.spec import Weights
+from capnet.errors import CapnetError, reason
+from capnet.storage import cache_root, file_digest, parse_json, read_bytes
+
+_FILE_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+_HUB_WEIGHTS = "model.safetensors"
+
+
+def is_hub_id(source: str) -> bool:
+    """Whether `source` reads as `owner/name` and not as a path on this machine."""
+    return bool(
+        re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source, re.ASCII)
+        and not source.endswith(_FILE_SUFFIXES)
+        and not os.path.exists(source)
+    )
+
+
+def identify(source: str) -> tuple[Weights, Mapping[str, Any]]:
+    """Pin down the weights that a config names, with the config.json that describes them."""
+    if source.startswith("https://"):
+        path = _from_url(source)
+        return Weights(origin="url", source=source, filename=path.name, sha256=_digest(path)), {}
+    if is_hub_id(source):
+        path = hub_file(source, _HUB_WEIGHTS)
+        revision = path.parent.name if path.parent.parent.name == "snapshots" else None
+        weights = Weights(
+            origin="hub", source=source, filename=path.name, revision=revision, sha256=_digest(path)
+        )
+        return weights, _description(hub_file(source, "config.json", revision))
+    path = Path(source).expanduser().absolute()
+    path = path / _HUB_WEIGHTS if path.is_dir() else path
+    weights = Weights(origin="file", source=str(path), filename=path.name, sha256=_digest(path))
+    beside = path.with_name("config.json")
+    return weights, _description(beside) if beside.is_file() else {}
+
+
+def locate(weights: Weights) -> Path:
+    """The very file that `weights` was made from, downloaded if need be."""
+    if weights.origin == "hub":
+        path = hub_file(weights.source, weights.filename, weights.revision)
+    elif weights.origin == "url":
+        path = _from_url(weights.source)
+    elif not (path := Path(weights.source)).is_file():
+        path = _placed_by_hand(weights.filename)
+        if not path.is_file():
+            raise CapnetError(
+                f"{weights.source}: the encoder weights that this model was trained with are not "
+                f"there. Put that file back, or at {path}"
+            )
+    if (found := _digest(path)) != weights.sha256:
+        raise CapnetError(
+            f"{path}: not the encoder weights that this model was trained with "
+            f"(SHA-256 {found[:12]}, expected {weights.sha256[:12]})"
+        )
+    return path
+
+
+def read_tensors(path: Path) -> Mapping[str, Tensor]:
+    try:
+        if path.suffix == ".safetensors":
+            return load_file(path)
+        # torchvision publishes this format only. `weights_only` admits tensors and runs no code.
+        tensors = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:
+        raise CapnetError(f"{path}: damaged, or not a file of plain weights") from error
+    if not isinstance(tensors, Mapping) or not all(map(torch.is_tensor, tensors.values())):
+        raise CapnetError(f"{path}: not a state dict (names and tensors)")
+    return tensors
+
+
+def hub_file(repo: str, filename: str, revision: str | None = None) -> Path:
+    """A file of a hub repository. The network is used only if it is not on this machine."""
+    if (by_hand := _placed_by_hand(repo, filename)).is_file():
+        return by_hand
+    import huggingface_hub
+
+    try:
+        cached = huggingface_hub.try_to_load_from_cache(repo, filename, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        return Path(huggingface_hub.hf_hub_download(repo, filename, revision=revision))
+    except Exception as error:  # the hub client's types differ between its versions
+        url = f"https://huggingface.co/{repo}/resolve/{revision or 'main'}/{filename}"
+        raise _unreachable(url, by_hand, error) from error
+
+
+def _from_url(url: str) -> Path:
+    filename = url.rsplit("/", 1)[-1]
+    if (by_hand := _placed_by_hand(filename)).is_file():
+        return by_hand
+    path = Path(torch.hub.get_dir()) / "checkpoints" / filename  # shared with torchvision
+    if not path.is_file():
+        checksum = torch.hub.HASH_REGEX.search(filename)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            torch.hub.download_url_to_file(url, str(path), checksum[1] if checksum else None)
+        except Exception as error:
+            raise _unreachable(url, by_hand, error) from error
+    return path
+
+
+def _placed_by_hand(*parts: str) -> Path:
+    return cache_root().joinpath("weights", *parts)
+
+
+def _unreachable(url: str, place: Path, error: Exception) -> CapnetError:
+    return CapnetError(
+        f"cannot download {url} ({type(error).__name__}). If this machine is offline, fetch that "
+        f"file on another and put it at {place}"
+    )
+
+
+def _description(path: Path) -> Mapping[str, Any]:
+    content = parse_json(read_bytes(path), path)
+    return content if isinstance(content, dict) else {}
+
+
+def _digest(path: Path) -> str:
+    target = Path(os.path.realpath(path))
+    if target.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", target.name):
+        return target.name  # the hub's cache names a large file by its SHA-256
+    try:
+        return file_digest(path)
+    except OSError as error:
+        raise CapnetError(f"{path}: cannot read encoder weights: {reason(error)}") from error
