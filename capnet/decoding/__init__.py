@@ -1,0 +1,6 @@
+"""From a model's next-word probabilities to whole captions."""
+
+from capnet.decoding.beam import search, trace
+from capnet.decoding.options import DecodingOptions, Hypothesis
+
+__all__ = ["DecodingOptions", "Hypothesis", "search", "trace"]

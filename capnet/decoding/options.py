@@ -1,0 +1,49 @@
+"""What a search is asked for, and what it gives."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from capnet.settings import Settings
+from capnet.text import MAX_CAPTION_WORDS
+
+MAX_BEAM = 1000
+
+
+class DecodingOptions(Settings):
+    beam: int = Field(3, ge=1)  # 1 is greedy
+    n_best: int = Field(1, ge=1)
+    max_length: int = Field(20, ge=1, le=MAX_CAPTION_WORDS)
+    length_penalty: float = Field(0.7, ge=0, le=5)  # rank by logprob / length ** this
+    no_repeat_ngram: int = Field(0, ge=0)  # no run of this many words twice; 0 allows any
+    min_logprob: float | None = Field(None, le=0)  # a hypothesis halts once it falls below this
+
+    @field_validator("beam")
+    @classmethod
+    def _within_limit(cls, beam: int) -> int:
+        if beam > MAX_BEAM:
+            raise ValueError(f"the limit on beam width is {MAX_BEAM:,}")
+        return beam
+
+    @model_validator(mode="after")
+    def _beam_holds_list(self) -> Self:
+        if self.n_best > self.beam:
+            raise ValueError(f"n_best ({self.n_best}) cannot be more than beam ({self.beam})")
+        return self
+
+    def changed(self, **values: Any) -> Self:
+        """These options with every value that is not None. A longer list widens the beam."""
+        given = {name: value for name, value in values.items() if value is not None}
+        if isinstance(given.get("n_best"), int):
+            given.setdefault("beam", max(self.beam, given["n_best"]))
+        return self.checked(self.model_dump() | given)
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    words: tuple[int, ...]  # without the start and end tokens
+    logprob: float  # of the words, and of the end token if it came
+    finished: bool  # whether the end token came, rather than a limit

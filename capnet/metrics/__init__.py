@@ -1,0 +1,85 @@
+"""Scoring captions against references. A new metric is a `Metric` and a line in the table."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from capnet.errors import CapnetError
+from capnet.metrics.bleu import BLEU_VARIANTS
+from capnet.metrics.cider import CIDER
+from capnet.metrics.rouge import ROUGE_L
+from capnet.metrics.segments import Metric, Segment, mean_of
+from capnet.metrics.ter import TER
+from capnet.text import tokenize
+
+log = logging.getLogger(__name__)
+
+RESAMPLES = 1000
+_SEED = 0
+_MEAN_LENGTH = mean_of("mean_length", lambda segments: [len(s.caption) for s in segments])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """BLEU, ROUGE-L and CIDEr are times 100, and TER is a ratio."""
+
+    images: int
+    bleu1: float
+    bleu2: float
+    bleu3: float
+    bleu4: float
+    rouge_l: float
+    cider: float | None  # None for a single image
+    ter: float
+    mean_length: float
+    intervals: dict[str, tuple[float, float]]  # 95%, resampling images
+    signature: str
+    skipped: int = 0  # inputs that were named in a warning and left out
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def metrics(bleu: str) -> list[Metric]:
+    if bleu not in BLEU_VARIANTS:
+        raise CapnetError(f"unknown BLEU variant {bleu!r}; choose {' or '.join(BLEU_VARIANTS)}")
+    return [BLEU_VARIANTS[bleu], ROUGE_L, CIDER, TER, _MEAN_LENGTH]
+
+
+def segments_of(captions: Sequence[str], references: Sequence[Sequence[str]]) -> list[Segment]:
+    return [
+        Segment(tokenize(caption), [tokenize(reference) for reference in own])
+        for caption, own in zip(captions, references, strict=True)
+    ]
+
+
+def score_captions(
+    captions: Sequence[str], references: Sequence[Sequence[str]], bleu: str = "coco"
+) -> Scores:
+    """`references[i]` holds every reference for the image that `captions[i]` describes."""
+    segments = segments_of(captions, references)
+    count = len(segments)
+    values: dict[str, Any] = {}
+    intervals: dict[str, tuple[float, float]] = {}
+    for metric in metrics(bleu):
+        statistics = metric.statistics(segments)
+        values |= {k: float(v) for k, v in metric.scores(statistics.sum(axis=0)).items()}
+        draws = np.random.default_rng(_SEED)  # every metric sees the same resamples
+        sums = [statistics[draws.integers(count, size=count)].sum(axis=0) for _ in range(RESAMPLES)]
+        for name, resampled in metric.scores(np.array(sums)).items():
+            low, high = np.percentile(resampled, [2.5, 97.5])
+            intervals[name] = float(low), float(high)
+    if count == 1:
+        log.warning("CIDEr needs a corpus: it weighs words by their rarity across images")
+        values["cider"], intervals = None, {}
+    counts = {len(segment.references) for segment in segments}
+    signature = (
+        f"tok:ptb-lower-nopunct|bleu:{bleu}|cider:D|ter:sacrebleu"
+        f"|refs:{counts.pop() if len(counts) == 1 else 'var'}|bootstrap:{RESAMPLES}|seed:{_SEED}"
+    )
+    return Scores(images=count, intervals=intervals, signature=signature, **values)

@@ -1,0 +1,44 @@
+"""Every metric reduces a caption to a few numbers that add up over a corpus.
+
+A corpus score is a function of the sums, so the score and its bootstrap share one path.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Tokens = Sequence[str]
+Numbers = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Segment:
+    caption: Tokens
+    references: Sequence[Tokens]
+
+
+@dataclass(frozen=True)
+class Metric:
+    statistics: Callable[[Sequence[Segment]], Numbers]  # [segments, k]
+    scores: Callable[[Numbers], dict[str, Numbers]]  # from sums [..., k]
+
+    def __call__(self, segments: Sequence[Segment]) -> dict[str, float]:
+        sums = self.statistics(segments).sum(axis=0)
+        return {name: float(value) for name, value in self.scores(sums).items()}
+
+
+def mean_of(name: str, values: Callable[[Sequence[Segment]], Sequence[float]]) -> Metric:
+    """The metric that averages one value for each segment."""
+    return Metric(
+        lambda segments: np.array([(value, 1.0) for value in values(segments)]),
+        lambda sums: {name: sums[..., 0] / sums[..., 1]},
+    )
+
+
+def ngrams(tokens: Tokens, n: int) -> Counter[tuple[str, ...]]:
+    return Counter(zip(*(tokens[i:] for i in range(n)), strict=False))

@@ -1,0 +1,20 @@
+"""The networks that turn an image vector and the words so far into the next word."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from capnet.model.inject import InjectModel
+from capnet.model.merge import MergeModel
+from capnet.model.parts import CaptionModel, ModelConfig, State
+
+__all__ = ["CaptionModel", "ModelConfig", "State", "build_model"]
+
+_ARCHITECTURES: dict[str, Callable[[ModelConfig, int, int], CaptionModel]] = {
+    "merge": MergeModel,
+    "inject": InjectModel,
+}
+
+
+def build_model(config: ModelConfig, vocabulary: int, encoder_dim: int) -> CaptionModel:
+    return _ARCHITECTURES[config.architecture](config, vocabulary, encoder_dim)
