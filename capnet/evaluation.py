@@ -1,0 +1,68 @@
+"""Scoring a model on one split of a dataset."""
+
+from __future__ import annotations
+
+import logging
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from capnet.datasets import load_dataset
+from capnet.decoding import search
+from capnet.devices import pick_device
+from capnet.encoders import Encoder
+from capnet.errors import CapnetError
+from capnet.extraction import Extractor, in_chunks
+from capnet.metrics import Scores, metrics, score_captions
+from capnet.model_folder import ModelSource, fingerprints, load_model
+from capnet.text import detokenize
+
+log = logging.getLogger(__name__)
+
+
+def evaluate(
+    data: str | os.PathLike[str],
+    *,
+    model: ModelSource = None,
+    split: str = "test",
+    bleu: str = "coco",
+    device: str | None = None,
+    **options: Any,
+) -> Scores:
+    """Caption one split of a dataset and score the result. `options` are `Captioner`'s."""
+    metrics(bleu)  # refuse a wrong name before the long part
+    chosen = pick_device(device)
+    trained = load_model(model)
+    settings = trained.decoding.changed(**options)
+    network = trained.network.to(chosen)
+    dataset = load_dataset(data)
+    examples = dataset.split(split)
+    extractor = Extractor(Encoder(trained.encoder, chosen), need_cache=False)
+
+    captions: list[str] = []
+    references: list[tuple[str, ...]] = []
+    seen = 0
+    for chunk in in_chunks(extractor.readable(examples, "captioning")):
+        vectors = torch.from_numpy(np.array([photo.vector for _, photo in chunk])).to(chosen)
+        for (example, photo), best in zip(chunk, search(network, vectors, settings), strict=True):
+            captions.append(detokenize(trained.vocabulary.decode(best[0].words)))
+            references.append(example.captions)
+            seen += not trained.trained_on.isdisjoint(fingerprints(example, photo.digest))
+    if not captions:
+        raise CapnetError(f"{data}: no photo of the {split} split can be read")
+    if seen:
+        log.warning(
+            "%d of these %d photos were in the model's training set, which inflates the scores",
+            seen,
+            len(captions),
+        )
+    scores = score_captions(captions, references, bleu)
+    decoded = "|".join(f"{k}:{v}" for k, v in settings if v and k != "n_best")
+    return replace(
+        scores,
+        signature=f"{scores.signature}|split:{split}|{decoded}",
+        skipped=dataset.skipped + len(examples) - len(captions),
+    )

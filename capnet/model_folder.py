@@ -1,0 +1,113 @@
+"""A trained model on disk: `config.json` and `model.safetensors`, with all that inference needs."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from capnet import storage
+from capnet.datasets import Example
+from capnet.decoding import DecodingOptions
+from capnet.encoders import architecture
+from capnet.encoders.spec import EncoderSpec
+from capnet.encoders.weights import hub_file, is_hub_id
+from capnet.errors import CapnetError
+from capnet.model import CaptionModel, ModelConfig, build_model
+from capnet.settings import Settings
+from capnet.tensor_files import read_tensors, write_tensors
+from capnet.text import Vocabulary, tokenize
+
+FORMAT_VERSION = 1
+CONFIG_FILE = "config.json"
+WEIGHTS_FILE = "model.safetensors"
+SHIPPED = Path(__file__).parent / "assets" / "model"
+
+ModelSource = str | os.PathLike[str] | None
+
+
+class _ConfigFile(Settings):
+    encoder: EncoderSpec
+    model: ModelConfig
+    decoding: DecodingOptions
+    vocabulary: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    encoder: EncoderSpec
+    config: ModelConfig
+    decoding: DecodingOptions
+    vocabulary: Vocabulary
+    network: CaptionModel
+    trained_on: frozenset[int]  # the `fingerprints` of its training photos
+
+
+def fingerprints(example: Example, digest: str) -> set[int]:
+    """One for the file's content, and one for its name and captions, which outlast resizing."""
+    described = [example.photo.stem, min(tokenize(caption) for caption in example.captions)]
+    return {int(digest[:15], 16), int(_hash(described)[:15], 16)}
+
+
+def save_model(model: TrainedModel, folder: Path) -> None:
+    config = _ConfigFile(
+        encoder=model.encoder,
+        model=model.config,
+        decoding=model.decoding,
+        vocabulary=model.vocabulary.tokens,
+    )
+    tensors = {
+        **model.network.state_dict(),
+        "trained_on": torch.tensor(sorted(model.trained_on), dtype=torch.int64),
+    }
+    notes = {"vocabulary_sha256": _hash(config.vocabulary)}
+    write_tensors(folder / WEIGHTS_FILE, "model", FORMAT_VERSION, tensors, notes)
+    content = storage.stamp("model", FORMAT_VERSION, config.model_dump(mode="json"))
+    storage.write_bytes(folder / CONFIG_FILE, content)
+
+
+def load_model(source: ModelSource = None) -> TrainedModel:
+    """The shipped model (None or "shipped"), a run folder, or a repository on the model hub."""
+    config_path, weights_path = _files(source)
+    content = storage.unstamp("model", FORMAT_VERSION, storage.read_bytes(config_path), config_path)
+    config = _ConfigFile.checked(content, lambda key: f"{config_path}: ")
+    tensors, notes = read_tensors(weights_path, "model", FORMAT_VERSION)
+    if notes.get("vocabulary_sha256") != _hash(config.vocabulary):
+        raise CapnetError(f"{weights_path}: not trained with the vocabulary in {config_path}")
+    vocabulary = Vocabulary(config.vocabulary[len(Vocabulary.MARKERS) :])
+    with torch.random.fork_rng(devices=[]):  # building draws numbers; the caller's stay as they are
+        network = build_model(config.model, len(vocabulary), architecture(config.encoder.name).dim)
+    try:
+        trained_on = frozenset(tensors.pop("trained_on").tolist())
+        network.load_state_dict(tensors)
+    except (KeyError, RuntimeError) as error:
+        raise CapnetError(
+            f"{weights_path}: not the network that {config_path} describes"
+        ) from error
+    return TrainedModel(
+        config.encoder, config.model, config.decoding, vocabulary, network.eval(), trained_on
+    )
+
+
+def _files(source: ModelSource) -> tuple[Path, Path]:
+    folder = SHIPPED if source is None or source == "shipped" else Path(source).expanduser()
+    if folder.name in (CONFIG_FILE, WEIGHTS_FILE):
+        folder = folder.parent
+    if (folder / CONFIG_FILE).is_file():
+        return folder / CONFIG_FILE, folder / WEIGHTS_FILE
+    # `runs/typo` beside an existing `runs/` is a mistyped folder, not a repository.
+    if isinstance(source, str) and is_hub_id(source) and not folder.parent.is_dir():
+        try:
+            return hub_file(source, CONFIG_FILE), hub_file(source, WEIGHTS_FILE)
+        except CapnetError as error:
+            raise CapnetError(f"{source}: no such folder, and as a hub id: {error}") from error
+    cause = f"it has no {CONFIG_FILE}" if folder.is_dir() else "no such folder"
+    raise CapnetError(f"{folder}: not a model: {cause}")
+
+
+def _hash(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()

@@ -1,0 +1,56 @@
+"""One file that holds all of a run's state at the end of an epoch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from capnet.errors import CapnetError
+from capnet.tensor_files import read_tensors, write_tensors
+
+FORMAT_VERSION = 1
+CHECKPOINT_FILE = "checkpoint.safetensors"
+
+_GROUPS = ("weights", "best_weights", "optimiser")
+_NOTES = ("config", "data", "history", "scaler")
+
+
+@dataclass
+class Checkpoint:
+    """The position is the length of `history`. With the config, it fixes the point in the
+    schedule and the random state, which is seeded anew for each epoch."""
+
+    config: dict[str, Any]  # by dotted key
+    data: str  # a digest of the photos, captions, encoder and starting model
+    history: list[dict[str, float]] = field(default_factory=list)
+    scaler: dict[str, Any] = field(default_factory=dict)
+    weights: dict[str, Tensor] = field(default_factory=dict)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    optimiser: dict[str, Tensor] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        tensors = {f"{g}/{name}": t for g in _GROUPS for name, t in getattr(self, g).items()}
+        notes = {name: getattr(self, name) for name in _NOTES}
+        write_tensors(path, "checkpoint", FORMAT_VERSION, tensors, notes)
+
+    @classmethod
+    def load(cls, path: Path) -> Checkpoint:
+        tensors, notes = read_tensors(path, "checkpoint", FORMAT_VERSION)
+        checkpoint = cls(**{name: notes[name] for name in _NOTES})
+        for label, tensor in tensors.items():
+            group, name = label.split("/")
+            getattr(checkpoint, group)[name] = tensor
+        return checkpoint
+
+    def require_config(self, config: dict[str, Any], path: Path) -> None:
+        # Only stored keys are compared: a setting added since then is at its default.
+        for key, before in self.config.items():
+            if config.get(key) != before:
+                raise CapnetError(
+                    f"{path}: this run began with {key}={before}, not {config.get(key)}. Resume "
+                    f"it unchanged, or go on from its model with the finetune config and "
+                    f"--set init={path.parent}"
+                )

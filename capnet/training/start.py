@@ -1,0 +1,76 @@
+"""The network that a run starts from: new, with word vectors, or an earlier model's."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from capnet.datasets.word_vectors import read_word_vectors
+from capnet.encoders import architecture
+from capnet.encoders.spec import EncoderSpec
+from capnet.model import CaptionModel, build_model
+from capnet.model_folder import TrainedModel, fingerprints
+from capnet.text import Vocabulary
+from capnet.training.config import Config
+from capnet.training.data import Photos, Split
+from capnet.training.trainer import epoch_seed
+
+log = logging.getLogger(__name__)
+
+
+def first_model(
+    settings: Config,
+    base: TrainedModel | None,
+    spec: EncoderSpec,
+    vocabulary: Vocabulary,
+    photos: Photos,
+    split: Split,
+) -> TrainedModel:
+    shape = settings.model
+    if base:
+        shape = base.config.model_copy(update=shape.model_dump(exclude_unset=True))
+    torch.manual_seed(epoch_seed(settings.seed, 0))
+    network = build_model(shape, len(vocabulary), architecture(spec.name).dim)
+    if base:
+        _inherit(network, base.network)
+        log.info("%d new word(s) for %s", len(vocabulary) - len(base.vocabulary), settings.init)
+    else:
+        _standardise_on(network, split)
+    if settings.text.word_vectors:
+        _start_embedding(network, vocabulary, Path(settings.text.word_vectors))
+    seen = frozenset().union(base.trained_on if base else (), *(fingerprints(*p) for p in photos))
+    return TrainedModel(spec, shape, settings.decoding, vocabulary, network, seen)
+
+
+@torch.no_grad()
+def _standardise_on(network: CaptionModel, train: Split) -> None:
+    sums = sum(torch.stack([v.sum(0), v.square().sum(0)]) for v in train.unit_vectors())
+    mean, square = torch.as_tensor(sums) / len(train)
+    std = (square - mean.square()).clamp(min=0).sqrt()
+    network.image.mean.copy_(mean)
+    # A unit that was nearly silent in training must not shout on a new photo.
+    network.image.std.copy_(std.clamp(min=max(0.25 * float(std.mean()), 1e-6)))
+
+
+@torch.no_grad()
+def _start_embedding(network: CaptionModel, vocabulary: Vocabulary, path: Path) -> None:
+    table = network.embedding.weight
+    vectors = read_word_vectors(path, set(vocabulary.words), table.shape[1])
+    found = torch.from_numpy(np.array(list(vectors.values())))
+    table.normal_(std=float(found.square().mean().sqrt()))
+    table[vocabulary.encode(vectors)] = found
+    log.info("%s has vectors for %d of %d words", path, len(vectors), len(vocabulary.words))
+
+
+@torch.no_grad()
+def _inherit(network: CaptionModel, base: CaptionModel) -> None:
+    """Copy `base` into a network whose vocabulary has more words at its end."""
+    earlier = base.state_dict()
+    for name, tensor in network.state_dict().items():
+        known = len(earlier[name])
+        tensor[:known] = earlier[name]
+        # A new word starts as an average one, and so leaves the old predictions nearly alone.
+        tensor[known:] = earlier[name].mean(0) + 0.1 * tensor[known:]

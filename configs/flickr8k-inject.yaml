@@ -1,0 +1,2 @@
+model:
+  architecture: inject

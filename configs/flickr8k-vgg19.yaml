@@ -1,0 +1,2 @@
+encoder:
+  name: vgg19

@@ -1,0 +1,8 @@
+"""The same as `capnet caption`."""
+
+import sys
+
+from capnet.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main(["caption", *sys.argv[1:]]))
