@@ -1,0 +1,69 @@
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import capnet
+from capnet.cli import main
+from capnet.encoders import Encoder, describe, weights
+from capnet.model_folder import load_model
+from tests import support
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Every test starts with an empty feature cache, and never touches the user's."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("CAPNET_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_weights(tmp_path_factory):
+    return support.save_tiny_weights(tmp_path_factory.mktemp("weights") / "tiny.safetensors")
+
+
+@pytest.fixture
+def tiny_encoder(tiny_weights):
+    return Encoder(describe("tiny", str(tiny_weights)), torch.device("cpu"))
+
+
+@pytest.fixture(scope="session")
+def config(tmp_path_factory, tiny_weights):
+    return support.write_config(tmp_path_factory.mktemp("config") / "shapes.yaml", tiny_weights)
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shapes")
+    support.draw_dataset(folder, 360)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, config, shapes):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAPNET_CACHE", str(tmp_path_factory.mktemp("cache")))
+        return capnet.train(config, data=shapes, out=tmp_path_factory.mktemp("run"), device="cpu")
+
+
+@pytest.fixture(scope="session")
+def siglip():
+    """The shipped model's encoder weights: 813 MB, downloaded once."""
+    try:
+        return weights.locate(load_model().encoder.weights)
+    except capnet.CapnetError as error:
+        if "cannot download" not in str(error):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return run
