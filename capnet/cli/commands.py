@@ -47,7 +47,7 @@ def caption(arguments: Namespace) -> int:
 
 def train(arguments: Namespace) -> int:
     """Train a model on a dataset."""
-    from capnet.training.config import parse_override
+    from capnet.config_files import parse_override
 
     result = capnet.train(
         arguments.config,

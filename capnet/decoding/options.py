@@ -14,12 +14,14 @@ MAX_BEAM = 1000
 
 
 class DecodingOptions(Settings):
-    beam: int = Field(3, ge=1)  # 1 is greedy
-    n_best: int = Field(1, ge=1)
-    max_length: int = Field(20, ge=1, le=MAX_CAPTION_WORDS)
-    length_penalty: float = Field(0.7, ge=0, le=5)  # rank by logprob / length ** this
-    no_repeat_ngram: int = Field(0, ge=0)  # no run of this many words twice; 0 allows any
-    min_logprob: float | None = Field(None, le=0)  # a hypothesis halts once it falls below this
+    beam: int = Field(default=3, ge=1)  # 1 is greedy
+    n_best: int = Field(default=1, ge=1)
+    max_length: int = Field(default=20, ge=1, le=MAX_CAPTION_WORDS)
+    length_penalty: float = Field(default=0.7, ge=0, le=5)  # rank by logprob / length ** this
+    no_repeat_ngram: int = Field(default=0, ge=0)  # no run of this many words twice; 0 allows any
+    min_logprob: float | None = Field(
+        default=None, le=0
+    )  # a hypothesis halts once it falls below this
 
     @field_validator("beam")
     @classmethod

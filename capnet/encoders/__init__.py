@@ -8,12 +8,14 @@ from functools import cached_property
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from pydantic import field_validator
 from torch import Tensor, nn
 
 from capnet.encoders import convnets, siglip, weights
 from capnet.encoders.spec import Architecture, EncoderSpec
 from capnet.errors import CapnetError, reason
 from capnet.images import Photo, load_photo
+from capnet.settings import Settings
 
 ENCODERS: dict[str, Architecture] = {
     "vgg19": convnets.VGG19,
@@ -25,6 +27,18 @@ ENCODERS: dict[str, Architecture] = {
 }
 
 _ACCELERATOR_BATCH = 32
+
+
+class EncoderConfig(Settings):
+    name: str = "siglip"
+    weights: str | None = None  # a hub id or a file; by default the publisher's
+
+    @field_validator("name")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        if name not in ENCODERS:
+            raise ValueError(f"the encoders are {', '.join(ENCODERS)}")
+        return name
 
 
 def architecture(name: str) -> Architecture:

@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from capnet.config_files import load_config
 from capnet.datasets import load_dataset
 from capnet.devices import pick_device
 from capnet.encoders import Encoder, describe
@@ -27,7 +28,7 @@ from capnet.model_folder import (
 )
 from capnet.text import Vocabulary
 from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
-from capnet.training.config import Config, load_config
+from capnet.training.config import Config
 from capnet.training.data import Photos, Split, encode_dataset, grow_vocabulary
 from capnet.training.epochs import best_epoch, fit
 from capnet.training.start import first_model
@@ -59,7 +60,11 @@ def train(
 
     `overrides` has dotted keys, as in `{"training.epochs": 4}`.
     """
-    settings, chosen, folder = load_config(config, overrides), pick_device(device), Path(out)
+    settings, chosen, folder = (
+        load_config(Config, config, overrides),
+        pick_device(device),
+        Path(out),
+    )
     checkpoint = _open_run(folder, settings, resume)
     dataset = load_dataset(data)
     base = load_model(settings.init) if settings.init else None

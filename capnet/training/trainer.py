@@ -39,14 +39,11 @@ class Trainer:
         self._batch_size = min(config.batch_size, max(2, len(train) // _FEWEST_STEPS))
         self._steps = math.ceil(len(train) / self._batch_size)
         parameters = list(network.parameters())
-        self.optimiser = torch.optim.AdamW(
-            [
-                {"params": [p for p in parameters if p.ndim > 1]},
-                {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0.0},
-            ],
-            weight_decay=config.weight_decay,
-            fused=device.type != "mps",
-        )
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in parameters if p.ndim > 1], "weight_decay": config.weight_decay},
+            {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0.0},
+        ]
+        self.optimiser = torch.optim.AdamW(groups, fused=device.type != "mps")
         self._half = config.mixed_precision and device.type == "cuda"
         self._scaler = torch.amp.GradScaler("cuda", enabled=self._half)
 

@@ -1,7 +1,12 @@
+from functools import partial
+
 import pytest
 
-from capnet import CapnetError
-from capnet.training.config import load_config, parse_override
+from capnet import CapnetError, config_files
+from capnet.config_files import parse_override
+from capnet.training.config import Config
+
+load_config = partial(config_files.load_config, Config)
 
 
 @pytest.mark.parametrize(
