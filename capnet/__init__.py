@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from capnet.captioner import Caption, Captioner
+    from capnet.comparison import compare
     from capnet.datasets import load_dataset
     from capnet.errors import CapnetError, PhotoError
     from capnet.evaluation import evaluate
     from capnet.images import load_photo
     from capnet.metrics import Scores
+    from capnet.news.captioner import NewsCaptioner
+    from capnet.news.training import train_news
     from capnet.samples import sample_photos
     from capnet.scoring import score
     from capnet.training import train
@@ -25,28 +28,34 @@ __all__ = [
     "CapnetError",
     "Caption",
     "Captioner",
+    "NewsCaptioner",
     "PhotoError",
     "Scores",
+    "compare",
     "evaluate",
     "load_dataset",
     "load_photo",
     "sample_photos",
     "score",
     "train",
+    "train_news",
 ]
 
 _HOMES = {
     "CapnetError": "errors",
     "Caption": "captioner",
     "Captioner": "captioner",
+    "NewsCaptioner": "news.captioner",
     "PhotoError": "errors",
     "Scores": "metrics",
+    "compare": "comparison",
     "evaluate": "evaluation",
     "load_dataset": "datasets",
     "load_photo": "images",
     "sample_photos": "samples",
     "score": "scoring",
     "train": "training",
+    "train_news": "news.training",
 }
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import importlib
 from collections.abc import Iterable
+from typing import Any
 
 
 class CapnetError(Exception):
@@ -20,6 +22,17 @@ class PhotoError(CapnetError):
 
     def __str__(self) -> str:
         return f"{self.photo}: {self.cause}"
+
+
+def optional(module: str, extra: str) -> Any:
+    """Import a library that comes with one of capnet's extras."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise CapnetError(
+            f"this needs {module} ({reason(error)}). "
+            f'In the capnet folder, run: pip install ".[{extra}]"'
+        ) from error
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from dataclasses import replace
 from typing import Any
@@ -10,17 +9,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from capnet.datasets import load_dataset
+from capnet.datasets import Example, load_dataset
 from capnet.decoding import search
 from capnet.devices import pick_device
 from capnet.encoders import Encoder
 from capnet.errors import CapnetError
 from capnet.extraction import Extractor, in_chunks
 from capnet.metrics import Scores, metrics, score_captions
-from capnet.model_folder import ModelSource, fingerprints, load_model
+from capnet.model_folder import ModelSource, load_model, warn_if_trained_on
 from capnet.text import detokenize
-
-log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -43,22 +40,16 @@ def evaluate(
     extractor = Extractor(Encoder(trained.encoder, chosen), need_cache=False)
 
     captions: list[str] = []
-    references: list[tuple[str, ...]] = []
-    seen = 0
+    scored: list[tuple[Example, str]] = []
     for chunk in in_chunks(extractor.readable(examples, "captioning")):
         vectors = torch.from_numpy(np.array([photo.vector for _, photo in chunk])).to(chosen)
         for (example, photo), best in zip(chunk, search(network, vectors, settings), strict=True):
             captions.append(detokenize(trained.vocabulary.decode(best[0].words)))
-            references.append(example.captions)
-            seen += not trained.trained_on.isdisjoint(fingerprints(example, photo.digest))
+            scored.append((example, photo.digest))
     if not captions:
         raise CapnetError(f"{data}: no photo of the {split} split can be read")
-    if seen:
-        log.warning(
-            "%d of these %d photos were in the model's training set, which inflates the scores",
-            seen,
-            len(captions),
-        )
+    warn_if_trained_on(trained.trained_on, scored, "the model")
+    references = [example.captions for example, _ in scored]
     scores = score_captions(captions, references, bleu)
     decoded = "|".join(f"{k}:{v}" for k, v in settings if v and k != "n_best")
     return replace(

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
+import logging
 import os
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,11 +19,13 @@ from capnet.decoding import DecodingOptions
 from capnet.encoders import architecture
 from capnet.encoders.spec import EncoderSpec
 from capnet.encoders.weights import hub_file, is_hub_id
-from capnet.errors import CapnetError
+from capnet.errors import CapnetError, reason
 from capnet.model import CaptionModel, ModelConfig, build_model
 from capnet.settings import Settings
 from capnet.tensor_files import read_tensors, write_tensors
 from capnet.text import Vocabulary, tokenize
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 CONFIG_FILE = "config.json"
@@ -50,7 +55,35 @@ class TrainedModel:
 def fingerprints(example: Example, digest: str) -> set[int]:
     """One for the file's content, and one for its name and captions, which outlast resizing."""
     described = [example.photo.stem, min(tokenize(caption) for caption in example.captions)]
-    return {int(digest[:15], 16), int(_hash(described)[:15], 16)}
+    return {int(digest[:15], 16), int(content_hash(described)[:15], 16)}
+
+
+def warn_if_trained_on(
+    trained_on: frozenset[int], photos: Sequence[tuple[Example, str]], model: str
+) -> None:
+    """`photos` are about to be scored, each with its digest."""
+    if seen := sum(not trained_on.isdisjoint(fingerprints(*photo)) for photo in photos):
+        log.warning(
+            "%d of these %d photos were in the training set of %s, which inflates its scores",
+            seen,
+            len(photos),
+            model,
+        )
+
+
+def refuse_to_overwrite(folder: Path) -> None:
+    for name in (CONFIG_FILE, WEIGHTS_FILE):
+        if (folder / name).exists():
+            raise CapnetError(f"{folder / name}: training would overwrite this. Change --out")
+
+
+def make_model_folder(folder: Path) -> None:
+    """Find out before training, not after it, that nothing can be written there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise CapnetError(f"{folder}: cannot write a run there: {reason(error)}") from error
 
 
 def save_model(model: TrainedModel, folder: Path) -> None:
@@ -64,7 +97,7 @@ def save_model(model: TrainedModel, folder: Path) -> None:
         **model.network.state_dict(),
         "trained_on": torch.tensor(sorted(model.trained_on), dtype=torch.int64),
     }
-    notes = {"vocabulary_sha256": _hash(config.vocabulary)}
+    notes = {"vocabulary_sha256": content_hash(config.vocabulary)}
     write_tensors(folder / WEIGHTS_FILE, "model", FORMAT_VERSION, tensors, notes)
     content = storage.stamp("model", FORMAT_VERSION, config.model_dump(mode="json"))
     storage.write_bytes(folder / CONFIG_FILE, content)
@@ -76,7 +109,7 @@ def load_model(source: ModelSource = None) -> TrainedModel:
     content = storage.unstamp("model", FORMAT_VERSION, storage.read_bytes(config_path), config_path)
     config = _ConfigFile.checked(content, lambda key: f"{config_path}: ")
     tensors, notes = read_tensors(weights_path, "model", FORMAT_VERSION)
-    if notes.get("vocabulary_sha256") != _hash(config.vocabulary):
+    if notes.get("vocabulary_sha256") != content_hash(config.vocabulary):
         raise CapnetError(f"{weights_path}: not trained with the vocabulary in {config_path}")
     vocabulary = Vocabulary(config.vocabulary[len(Vocabulary.MARKERS) :])
     with torch.random.fork_rng(devices=[]):  # building draws numbers; the caller's stay as they are
@@ -109,5 +142,5 @@ def _files(source: ModelSource) -> tuple[Path, Path]:
     raise CapnetError(f"{folder}: not a model: {cause}")
 
 
-def _hash(content: object) -> str:
+def content_hash(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gzip
 import hashlib
 import json
 import logging
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -63,10 +65,15 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """A user's text file in whatever encoding it was saved, with `\\n` line ends."""
+    """A user's text file, gzipped or not, in whatever encoding it has, with `\\n` line ends."""
     import charset_normalizer
 
-    match = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=_ENCODINGS).best()
+    content = read_bytes(path)
+    try:
+        content = gzip.decompress(content) if path.suffix == ".gz" else content
+    except (OSError, EOFError, zlib.error) as error:
+        raise CapnetError(f"{path}: cannot unpack: {reason(error)}") from error
+    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
     if match is None:
         raise CapnetError(f"{path}: not text in an encoding that capnet reads; save it as UTF-8")
     if match.encoding not in _UNICODE:

@@ -9,7 +9,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from capnet.errors import CapnetError
+
 MAX_CAPTION_WORDS = 1000
+MAX_ARTICLE_WORDS = 100_000
+_MOST_CHARACTERS_A_WORD = 20  # on average, so that text without spaces has a limit too
 
 _PLAIN_MARKS = str.maketrans(
     {"\u2018": "'", "\u2019": "'", "\u02bc": "'", "\u2010": "-", "\u2011": "-"}
@@ -24,6 +28,12 @@ _ABBREVIATION = re.compile(
 )
 _CLITIC = re.compile(r"'(s|re|ve|ll|d|m|n'?|em|\d0s)")
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Han
+
+
+def check_length(text: str, most_words: int, what: str) -> None:
+    too_many_characters = len(text) > most_words * _MOST_CHARACTERS_A_WORD
+    if too_many_characters or len(text.split(maxsplit=most_words)) > most_words:
+        raise CapnetError(f"{what} is over the limit of {most_words:,} words")
 
 
 def tokenize(caption: str, *, letters_only: bool = False) -> list[str]:

@@ -35,4 +35,4 @@ def test_training_photos_are_noticed_after_resizing_or_renaming(
         rows.append(f"{name},{example.captions[0]},test")
     (tmp_path / "captions.csv").write_text("\n".join(rows))
     capnet.evaluate(tmp_path, model=trained.folder)
-    assert "3 of these 5 photos were in the model's training set" in caplog.text
+    assert "3 of these 5 photos were in the training set" in caplog.text

@@ -12,8 +12,10 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import capnet
+from capnet.cli.tables import comparison_table, score_table
 from capnet.errors import CapnetError, PhotoError
 from capnet.outputs import check_output, write_captions
+from capnet.outputs.lines import news_line
 from capnet.progress import progress
 
 if TYPE_CHECKING:
@@ -24,12 +26,6 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _DECODING = ("beam", "n_best", "max_length", "length_penalty", "no_repeat_ngram", "min_logprob")
-_LABELS = {f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)} | {
-    "rouge_l": "ROUGE-L",
-    "cider": "CIDEr-D",
-    "ter": "TER",
-    "mean_length": "length",
-}
 
 
 def caption(arguments: Namespace) -> int:
@@ -47,13 +43,11 @@ def caption(arguments: Namespace) -> int:
 
 def train(arguments: Namespace) -> int:
     """Train a model on a dataset."""
-    from capnet.config_files import parse_override
-
     result = capnet.train(
         arguments.config,
         data=arguments.data,
         out=arguments.out,
-        overrides=dict(map(parse_override, arguments.set)),
+        overrides=_overrides(arguments),
         resume=arguments.resume,
         device=arguments.device,
     )
@@ -79,6 +73,37 @@ def score(arguments: Namespace) -> int:
     """Score a file of captions against references."""
     scores = capnet.score(arguments.captions, arguments.references, bleu=arguments.bleu)
     return _print_scores(scores, arguments.json)
+
+
+def compare(arguments: Namespace) -> int:
+    """Score several systems on one split, in one table."""
+    table = capnet.compare(
+        arguments.data, arguments.system, split=arguments.split, device=arguments.device
+    )
+    as_dicts = {name: scores.to_dict() for name, scores in table.items()}
+    print(json.dumps(as_dicts) if arguments.json else comparison_table(table))
+    return int(any(scores.skipped for scores in table.values()))
+
+
+def news_train(arguments: Namespace) -> int:
+    """Train Feng and Lapata's captioners on a corpus, and tune them on its dev split."""
+    result = capnet.train_news(
+        arguments.config,
+        data=arguments.data,
+        out=arguments.out,
+        overrides=_overrides(arguments),
+        device=arguments.device,
+    )
+    print(f"{result.folder}: {', '.join(result.methods)}")
+    return int(result.skipped > 0)
+
+
+def news_caption(arguments: Namespace) -> int:
+    """Caption a photo from its article."""
+    captioner = capnet.NewsCaptioner.load(arguments.model, device=arguments.device)
+    result = captioner.caption(arguments.image, arguments.article, method=arguments.method)
+    print(news_line(result, arguments.format), end="")
+    return 0
 
 
 def features(arguments: Namespace) -> int:
@@ -138,19 +163,16 @@ class _Tally:
         return int(self.skipped > 0)
 
 
+def _overrides(arguments: Namespace) -> dict[str, Any]:
+    from capnet.config_files import parse_override
+
+    return dict(map(parse_override, arguments.set))
+
+
 def _decoding(arguments: Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name, None) for name in _DECODING}
 
 
 def _print_scores(scores: Scores, as_json: bool) -> int:
-    if as_json:
-        print(json.dumps(scores.to_dict()))
-    else:
-        print(f"{scores.images} image(s), with 95% intervals")
-        for name, label in _LABELS.items():
-            value, digits = getattr(scores, name), 3 if name == "ter" else 1
-            shown = "n/a" if value is None else f"{value:.{digits}f}"
-            ends = ", ".join(f"{end:.{digits}f}" for end in scores.intervals.get(name, ()))
-            print(f"{label:8}{shown:>7}" + (f"  [{ends}]" if ends else ""))
-        print(scores.signature)
+    print(json.dumps(scores.to_dict()) if as_json else score_table(scores))
     return int(scores.skipped > 0)

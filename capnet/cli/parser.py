@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from capnet import __version__
 from capnet.cli import commands
@@ -15,23 +16,29 @@ def build_parser() -> ArgumentParser:
     # No abbreviations: a later flag could make one that scripts rely on ambiguous.
     parser = ArgumentParser("capnet", description="Caption photos.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"capnet {__version__}")
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(run: Callable[[Namespace], int], *groups: Callable[[ArgumentParser], None]) -> None:
-        sub = subparsers.add_parser(
-            run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False
-        )
-        sub.set_defaults(run=run)
-        for add in groups:
-            add(sub)
-
-    command(commands.caption, _caption, _model, _device, _decoding)
-    command(commands.train, _train, _data, _device)
-    command(commands.evaluate, _data, _split, _model, _scores, _device, _decoding)
-    command(commands.score, _score, _scores)
-    command(commands.features, _features, _model, _device)
-    command(commands.cache, _cache)
+    top = parser.add_subparsers(required=True, metavar="COMMAND")
+    _command(top, commands.caption, _caption, _model, _device, _decoding)
+    _command(top, commands.train, _train, _resume, _data, _device)
+    _command(top, commands.evaluate, _data, _split, _model, _json, _bleu, _device, _decoding)
+    _command(top, commands.score, _score, _json, _bleu)
+    _command(top, commands.compare, _data, _systems, _split, _json, _device)
+    _command(top, commands.features, _features, _model, _device)
+    _command(top, commands.cache, _cache)
+    news = top.add_parser("news", help="Caption a photo from its article.", allow_abbrev=False)
+    below = news.add_subparsers(required=True, metavar="COMMAND")
+    _command(below, commands.news_train, _train, _data, _device)
+    _command(below, commands.news_caption, _news_caption, _device)
     return parser
+
+
+def _command(
+    parent: Any, run: Callable[[Namespace], int], *flags: Callable[[ArgumentParser], None]
+) -> None:
+    name = run.__name__.removeprefix("news_")
+    parser = parent.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
+    parser.set_defaults(run=run)
+    for add in flags:
+        add(parser)
 
 
 def _caption(parser: ArgumentParser) -> None:
@@ -47,9 +54,28 @@ def _caption(parser: ArgumentParser) -> None:
 def _train(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("config", metavar="CONFIG", help="a YAML file, or an included config's name")
-    add("--out", required=True, metavar="RUN", help="the folder for the model and its checkpoint")
+    add("--out", required=True, metavar="RUN", help="the folder for the model")
     add("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="override keys")
-    add("--resume", action="store_true", help="go on from RUN's checkpoint, if it has one")
+
+
+def _resume(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--resume", action="store_true", help="go on from RUN's checkpoint, if it has one"
+    )
+
+
+def _news_caption(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("image", metavar="IMAGE")
+    add("article", nargs="?", type=Path, metavar="ARTICLE", help="a plain text file")
+    add("--model", metavar="RUN", help="a run of `capnet news train`; `lead` needs none")
+    add("--method", help="lead, overlap, cosine, kl, js, words or phrases")
+    add("--format", choices=("text", "jsonl"), default="text")
+
+
+def _systems(parser: ArgumentParser) -> None:
+    what = "shipped, lead, a run folder, or RUN:method; may be repeated"
+    parser.add_argument("--system", required=True, action="append", help=what)
 
 
 def _score(parser: ArgumentParser) -> None:
@@ -83,8 +109,11 @@ def _device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", metavar="D", help="cpu, cuda, cuda:N or mps; default: the best")
 
 
-def _scores(parser: ArgumentParser) -> None:
+def _json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def _bleu(parser: ArgumentParser) -> None:
     parser.add_argument("--bleu", choices=("coco", "nltk"), default="coco", help="whose BLEU")
 
 

@@ -25,6 +25,7 @@ _MOST_NAMED = 20
 class Example:
     photo: Path
     captions: tuple[str, ...]
+    article: str | None = None  # in a news corpus, the story that the photo goes with
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,9 @@ def load_dataset(path: str | os.PathLike[str]) -> Dataset:
         raise CapnetError(f"{path}: none of the photos that the captions name was found")
 
     splits: dict[str | None, list[Example]] = defaultdict(list)
-    for photo, own in sorted(by_photo.items()):
-        splits[_split_of(own)].append(Example(photo, tuple(row.caption for row in own)))
+    for (photo, article), own in sorted(by_photo.items()):
+        captions = tuple(row.caption for row in own)
+        splits[_split_of(own)].append(Example(photo, captions, article or None))
     if not splits["train"] and splits[None]:
         splits["train"] = splits.pop(None)
     if splits[None]:
@@ -64,7 +66,7 @@ def load_dataset(path: str | os.PathLike[str]) -> Dataset:
     wanting = [split for split in ("dev",) if not splits[split]] if has_splits else ["dev", "test"]
     if held_out := _hold_out(splits, wanting):
         log.warning(
-            "%s has no %s split, so a seeded one was made by photo: %s. It is not the official "
+            "%s has no %s split, so a seeded one was made: %s. It is not the official "
             "one, and scores on it are not comparable with published ones",
             path,
             " or ".join(held_out),
@@ -84,7 +86,7 @@ def warn_of(problems: Sequence[str]) -> None:
 
 def _by_photo(
     rows: list[Row | BadRow], folder: Folder
-) -> tuple[dict[Path, list[Row]], list[tuple[BadRow, Row | None]]]:
+) -> tuple[dict[tuple[Path, str], list[Row]], list[tuple[BadRow, Row | None]]]:
     by_name: dict[tuple[Path, str], list[Row]] = defaultdict(list)
     problems: list[tuple[BadRow, Row | None]] = []
     for row in rows:
@@ -97,12 +99,13 @@ def _by_photo(
         else:
             by_name[row.file, row.image].append(row)
 
-    by_photo: dict[Path, list[Row]] = defaultdict(list)
+    by_photo: dict[tuple[Path, str], list[Row]] = defaultdict(list)
     for own in by_name.values():
         first = own[0]
         found = folder.photos_of(first)
         if len(found) == 1:
-            by_photo[found[0]] += own
+            for row in own:
+                by_photo[found[0], row.article or ""].append(row)
         else:
             cause = f"could be {found[0]} or {found[1]}" if found else "has no image file"
             problems.append((BadRow(first.where, f"{first.image} {cause}"), first))
@@ -124,19 +127,23 @@ def _hold_out(splits: dict[str | None, list[Example]], wanting: list[str]) -> li
     """Move a tenth of the training photos to each wanting split, and say which got any.
 
     The order comes from a hash of the file name, so it is the same on every machine and for
-    every training seed, and adding photos moves few of the others.
+    every training seed, and adding photos moves few of the others. An article's photos stay
+    together.
     """
 
     def lot(example: Example) -> bytes:
-        name = unicodedata.normalize("NFC", example.photo.name)
+        name = unicodedata.normalize("NFC", example.article or example.photo.name)
         return hashlib.sha256(name.encode(errors="replace")).digest()
 
     left = sorted(splits["train"], key=lot)
     size = min(_MOST_HELD_OUT, max(len(left) // 10, 2 if len(left) >= 10 else 1))
     filled = []
     for split in wanting:
-        if len(left) > size:
-            splits[split], left = sorted(left[:size], key=lambda e: e.photo), left[size:]
+        end = size
+        while end < len(left) and left[end].article and left[end].article == left[end - 1].article:
+            end += 1
+        if end < len(left):
+            splits[split], left = sorted(left[:end], key=lambda e: e.photo), left[end:]
             filled.append(split)
     splits["train"] = sorted(left, key=lambda e: e.photo)
     return filled

@@ -66,10 +66,12 @@ def _record(record: Any, path: Path, place: str) -> Iterator[Row | BadRow]:
     image = values[fields.image]
     split = None if fields.split is None else split_named(values[fields.split], where)
     image_id = str(record["image_id"]) if "image_id" in record else None
+    article = None if fields.article is None else values[fields.article]
+    article = article.strip() if isinstance(article, str) else None
     for value in (values[i] for i in fields.captions):
         for caption in value if isinstance(value, list) else [value]:
             if isinstance(caption, str) and isinstance(image, str | int):
-                yield Row(str(image), caption, path, place, split, image_id)
+                yield Row(str(image), caption, path, place, split, image_id, article)
             else:
                 yield BadRow(where, "the photo's name and its caption must be text")
 

@@ -21,7 +21,9 @@ log = logging.getLogger(__name__)
 _SIDECAR_SUFFIXES = (".caption", ".txt")  # where both exist, the .txt usually holds tags
 _CAPTION_FILE = re.compile(r".*\.(csv|tsv|txt|token|json|jsonl)", re.IGNORECASE)
 _COCO_OTHER_TASKS = re.compile(r"(instances|person_keypoints|panoptic|stuff|image_info)_.*")
-_MEANT_AS_CAPTIONS = re.compile(r"caption|metadata|dataset_|annotation|results", re.IGNORECASE)
+_MEANT_AS_CAPTIONS = re.compile(
+    r"caption|metadata|dataset_|annotation|results|articles", re.IGNORECASE
+)
 _FLICKR_TOKENS = re.compile(r"(?!.*lemma).*\.token(\.txt)?", re.IGNORECASE)
 _FLICKR_SPLIT = re.compile(r"flickr_?\d+k\.(train|dev|test)images\.txt", re.IGNORECASE)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from capnet.errors import CapnetError
-from capnet.text import MAX_CAPTION_WORDS
+from capnet.text import MAX_CAPTION_WORDS, check_length
 
 SPLITS = ("train", "dev", "test")
 SPLIT_NAMES = {
@@ -22,6 +22,7 @@ _IMAGE_FIELDS = (
     "filename imagename imagefile imagefilename imagepath filepath image img photo picture file "
     "path imageid name id".split()
 )
+_ARTICLE_FIELDS = "article articletext story body text content".split()
 _CAPTION_FIELDS = "caption sentence comment text description alttext alt".split()
 
 
@@ -37,12 +38,10 @@ class Row:
     place: str  # "line 3", or "entry 3" in a JSON list
     split: str | None = None
     image_id: str | None = None  # the number by which COCO result files name the image
+    article: str | None = None  # the story that the photo goes with
 
     def __post_init__(self) -> None:
-        if len(self.caption.split(maxsplit=MAX_CAPTION_WORDS)) > MAX_CAPTION_WORDS:
-            raise CapnetError(
-                f"{self.where}: the caption is over the limit of {MAX_CAPTION_WORDS:,} words"
-            )
+        check_length(self.caption, MAX_CAPTION_WORDS, f"{self.where}: the caption")
 
     @property
     def where(self) -> str:
@@ -65,6 +64,7 @@ class Fields:
     image: int
     captions: tuple[int, ...]
     split: int | None = None
+    article: int | None = None
 
     @classmethod
     def named(cls, names: Sequence[str]) -> Fields | None:
@@ -75,7 +75,10 @@ class Fields:
             pattern = re.compile(rf"(image|photo)?{field}s?(text)?\d*")
             captions = tuple(i for i, name in enumerate(plain) if pattern.fullmatch(name))
             if captions and image is not None:
-                return cls(image, captions, split)
+                others = (plain.index(name) for name in _ARTICLE_FIELDS if name in plain)
+                return cls(
+                    image, captions, split, next((i for i in others if i not in captions), None)
+                )
         return None
 
 

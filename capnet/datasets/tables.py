@@ -15,6 +15,7 @@ from capnet.images import PHOTO_SUFFIXES, is_photo_name
 
 _DELIMITERS = "\t,;|"
 _TITLE_LINES = 50
+_LONGEST_CELL = 2**31 - 1  # a cell can hold a whole article
 _PHOTO_END = rf"(?i:{'|'.join(map(re.escape, sorted(PHOTO_SUFFIXES)))})(?:\.\d+)?(?:#\d+)?"
 _STARTS_WITH_PHOTO = re.compile(rf'[^\t]*?{_PHOTO_END}"? *([{_DELIMITERS}]| (?=\S))')
 
@@ -62,8 +63,11 @@ def _with_header(
             continue
         cells = [cell.strip() for cell in cells] + [""] * (width - len(cells))
         split = None if fields.split is None else split_named(cells[fields.split], where)
+        article = None if fields.article is None else cells[fields.article]
         for caption in [cells[i] for i in fields.captions if cells[i]] or [""]:
-            yield Row(_image(cells[fields.image]), caption, path, f"line {number}", split)
+            yield Row(
+                _image(cells[fields.image]), caption, path, f"line {number}", split, article=article
+            )
 
 
 def _without_header(
@@ -103,6 +107,7 @@ def _plain(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, 
 
 def _records(lines: list[str], start: int, delimiter: str) -> list[tuple[int, list[str]]]:
     """The filled rows with their line numbers. A stray quotation mark spoils no other line."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     body = io.StringIO("\n".join(lines[start:]))
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     swallowed_row = re.compile(rf"\n.*{_PHOTO_END} *{re.escape(delimiter)}")
@@ -119,10 +124,7 @@ def _records(lines: list[str], start: int, delimiter: str) -> list[tuple[int, li
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:  # longer than the csv module allows; the row's own limit then names it
-        return line.split(delimiter)
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _image(cell: str) -> str:

@@ -12,8 +12,9 @@ import numpy as np
 from capnet.errors import CapnetError
 from capnet.metrics.bleu import BLEU_VARIANTS
 from capnet.metrics.cider import CIDER
+from capnet.metrics.names import NAMES, name_words
 from capnet.metrics.rouge import ROUGE_L
-from capnet.metrics.segments import Metric, Segment, mean_of
+from capnet.metrics.segments import Metric, Segment, mean_of, sum_by_group
 from capnet.metrics.ter import TER
 from capnet.text import tokenize
 
@@ -26,7 +27,7 @@ _MEAN_LENGTH = mean_of("mean_length", lambda segments: [len(s.caption) for s in 
 
 @dataclass(frozen=True, kw_only=True)
 class Scores:
-    """BLEU, ROUGE-L and CIDEr are times 100, and TER is a ratio."""
+    """TER is a ratio, the length is in words, and the other scores are times 100."""
 
     images: int
     bleu1: float
@@ -37,7 +38,11 @@ class Scores:
     cider: float | None  # None for a single image
     ter: float
     mean_length: float
-    intervals: dict[str, tuple[float, float]]  # 95%, resampling images
+    name_precision: float | None = None  # these two need articles
+    name_recall: float | None = None
+    intervals: dict[
+        str, tuple[float, float]
+    ]  # 95%, resampling images, or articles where there are any
     signature: str
     skipped: int = 0  # inputs that were named in a warning and left out
 
@@ -51,30 +56,44 @@ def metrics(bleu: str) -> list[Metric]:
     return [BLEU_VARIANTS[bleu], ROUGE_L, CIDER, TER, _MEAN_LENGTH]
 
 
-def segments_of(captions: Sequence[str], references: Sequence[Sequence[str]]) -> list[Segment]:
+def segments_of(
+    captions: Sequence[str],
+    references: Sequence[Sequence[str]],
+    articles: Sequence[str] | None = None,
+) -> list[Segment]:
     return [
-        Segment(tokenize(caption), [tokenize(reference) for reference in own])
-        for caption, own in zip(captions, references, strict=True)
+        Segment(
+            tokenize(caption),
+            [tokenize(reference) for reference in own],
+            name_words(articles[i], *own) if articles else frozenset(),
+        )
+        for i, (caption, own) in enumerate(zip(captions, references, strict=True))
     ]
 
 
 def score_captions(
-    captions: Sequence[str], references: Sequence[Sequence[str]], bleu: str = "coco"
+    captions: Sequence[str],
+    references: Sequence[Sequence[str]],
+    bleu: str = "coco",
+    articles: Sequence[str] | None = None,
 ) -> Scores:
-    """`references[i]` holds every reference for the image that `captions[i]` describes."""
-    segments = segments_of(captions, references)
-    count = len(segments)
+    """`references[i]` holds every reference for the image that `captions[i]` describes.
+
+    With `articles`, names are scored too, and the images of one article are resampled together.
+    """
+    segments = segments_of(captions, references, articles)
     values: dict[str, Any] = {}
     intervals: dict[str, tuple[float, float]] = {}
-    for metric in metrics(bleu):
-        statistics = metric.statistics(segments)
+    for metric in metrics(bleu) + [NAMES] * bool(articles):
+        statistics = sum_by_group(metric.statistics(segments), articles)
+        count = len(statistics)
         values |= {k: float(v) for k, v in metric.scores(statistics.sum(axis=0)).items()}
         draws = np.random.default_rng(_SEED)  # every metric sees the same resamples
         sums = [statistics[draws.integers(count, size=count)].sum(axis=0) for _ in range(RESAMPLES)]
         for name, resampled in metric.scores(np.array(sums)).items():
             low, high = np.percentile(resampled, [2.5, 97.5])
             intervals[name] = float(low), float(high)
-    if count == 1:
+    if len(segments) == 1:
         log.warning("CIDEr needs a corpus: it weighs words by their rarity across images")
         values["cider"], intervals = None, {}
     counts = {len(segment.references) for segment in segments}
@@ -82,4 +101,4 @@ def score_captions(
         f"tok:ptb-lower-nopunct|bleu:{bleu}|cider:D|ter:sacrebleu"
         f"|refs:{counts.pop() if len(counts) == 1 else 'var'}|bootstrap:{RESAMPLES}|seed:{_SEED}"
     )
-    return Scores(images=count, intervals=intervals, signature=signature, **values)
+    return Scores(images=len(segments), intervals=intervals, signature=signature, **values)

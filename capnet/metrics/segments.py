@@ -6,7 +6,7 @@ A corpus score is a function of the sums, so the score and its bootstrap share o
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +20,7 @@ Numbers = NDArray[np.float64]
 class Segment:
     caption: Tokens
     references: Sequence[Tokens]
+    names: frozenset[str] = frozenset()  # the words that are names in its article and references
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,15 @@ def mean_of(name: str, values: Callable[[Sequence[Segment]], Sequence[float]]) -
         lambda segments: np.array([(value, 1.0) for value in values(segments)]),
         lambda sums: {name: sums[..., 0] / sums[..., 1]},
     )
+
+
+def sum_by_group(statistics: Numbers, groups: Sequence[Hashable] | None) -> Numbers:
+    if groups is None:
+        return statistics
+    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
+    sums = np.zeros((len(numbers), statistics.shape[1]))
+    np.add.at(sums, [numbers[group] for group in groups], statistics)
+    return sums
 
 
 def ngrams(tokens: Tokens, n: int) -> Counter[tuple[str, ...]]:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from capnet.metrics.segments import Metric, Numbers, Segment
 
 
-def _statistics(segments: Sequence[Segment]) -> Numbers:
-    from sacrebleu.metrics import TER as Scorer  # noqa: N811
+@functools.lru_cache(maxsize=1 << 14)  # the slowest metric, and a comparison asks for it twice
+def _edits_and_length(caption: str, *references: str) -> tuple[float, float]:
+    import sacrebleu
 
-    scorer = Scorer()
-    results = [
-        scorer.sentence_score(" ".join(s.caption), [" ".join(r) for r in s.references])
-        for s in segments
-    ]
-    return np.array([(r.num_edits, r.ref_length) for r in results], np.float64)  # type: ignore[attr-defined]
+    result: Any = sacrebleu.sentence_ter(caption, references)
+    return result.num_edits, result.ref_length
+
+
+def _statistics(segments: Sequence[Segment]) -> Numbers:
+    rows = [_edits_and_length(*map(" ".join, (s.caption, *s.references))) for s in segments]
+    return np.array(rows, np.float64)
 
 
 TER = Metric(_statistics, lambda sums: {"ter": sums[..., 0] / np.maximum(sums[..., 1], 1e-9)})

@@ -19,12 +19,12 @@ from capnet.datasets import load_dataset
 from capnet.devices import pick_device
 from capnet.encoders import Encoder, describe
 from capnet.encoders.spec import EncoderSpec
-from capnet.errors import CapnetError, reason
+from capnet.errors import CapnetError
 from capnet.extraction import Extractor
 from capnet.model_folder import (
-    CONFIG_FILE,
-    WEIGHTS_FILE,
     load_model,
+    make_model_folder,
+    refuse_to_overwrite,
 )
 from capnet.text import Vocabulary
 from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
@@ -71,7 +71,7 @@ def train(
     spec = base.encoder if base else describe(settings.encoder.name, settings.encoder.weights)
     if settings.text.word_vectors and not os.path.isfile(settings.text.word_vectors):
         raise CapnetError(f"{settings.text.word_vectors}: no such file (text.word_vectors)")
-    _make_folder(folder)
+    make_model_folder(folder)
 
     extractor = Extractor(Encoder(spec, chosen))
     train_photos, dev_photos, unreadable = encode_dataset(dataset, extractor)
@@ -133,17 +133,8 @@ def _open_run(folder: Path, settings: Config, resume: bool) -> Checkpoint:
         checkpoint = Checkpoint.load(path)
         checkpoint.require_config(flat, path)
         return checkpoint
-    for name in (CONFIG_FILE, WEIGHTS_FILE):
-        if (folder / name).exists():
-            raise CapnetError(f"{folder / name}: training would overwrite this. Change --out")
+    refuse_to_overwrite(folder)
     return Checkpoint(config=flat, data="")
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        (folder / "tensorboard").mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise CapnetError(f"{folder}: cannot write a run there: {reason(error)}") from error
 
 
 def _digest(spec: EncoderSpec, vocabulary: Vocabulary, *splits: Photos) -> str:

@@ -1,0 +1,52 @@
+"""Precision and recall of names: does a caption name whom and what the reference names?"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from capnet.metrics.segments import Metric, Numbers, Segment
+from capnet.text import tokenize
+
+_AFTER_SENTENCE = re.compile(r"(?:(?<!\b[A-Z][a-z])(?<!\b[A-Z][a-z]{2})(?<!\b[A-Z])[.!?:]|\n)\W*")
+
+
+@functools.lru_cache(maxsize=2048)  # a comparison asks again for every system
+def name_words(*texts: str) -> frozenset[str]:
+    """Words that `texts` capitalise inside a sentence and never write in lower case.
+
+    The rule needs no tagger, so it favours no system that uses one, and it also finds names in
+    a caption that is all lower case.
+    """
+    capitalised: set[str] = set()
+    lower: set[str] = set()
+    for text in texts:
+        for sentence in _AFTER_SENTENCE.split(text):
+            for position, chunk in enumerate(sentence.split()):
+                first = next((c for c in chunk if c.isalnum()), "")
+                if first.islower():
+                    lower.update(tokenize(chunk))
+                elif first.isupper() and position:
+                    capitalised.update(tokenize(chunk)[:1])
+    return frozenset(capitalised - lower - {"i"})
+
+
+def _statistics(segments: Sequence[Segment]) -> Numbers:
+    rows = []
+    for segment in segments:
+        said = segment.names.intersection(segment.caption)
+        wanted = segment.names.intersection(word for r in segment.references for word in r)
+        rows.append((len(said & wanted), len(said), len(wanted)))
+    return np.array(rows, np.float64)
+
+
+NAMES = Metric(
+    _statistics,
+    lambda sums: {
+        "name_precision": 100 * sums[..., 0] / np.maximum(sums[..., 1], 1),
+        "name_recall": 100 * sums[..., 0] / np.maximum(sums[..., 2], 1),
+    },
+)

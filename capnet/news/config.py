@@ -1,0 +1,70 @@
+"""The settings of a news run. Where a key holds a list, dev chooses from it."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BeforeValidator, Field
+
+from capnet.decoding.options import MAX_BEAM
+from capnet.encoders import EncoderConfig
+from capnet.settings import Settings
+
+T = TypeVar("T")
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Choices = Annotated[tuple[T, ...], BeforeValidator(_listed), Field(min_length=1)]
+TopicCount = Annotated[int, Field(ge=1, le=10_000)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Length = Annotated[int, Field(ge=1, le=50)]
+
+
+class VisualConfig(Settings):
+    source: Literal["sift", "encoder"] = "sift"
+    clusters: int = Field(default=750, ge=1)
+    sift_points: int = Field(default=150, ge=1)
+    encoder_terms: int = Field(default=20, ge=1)  # the clusters nearest to the encoder's vector
+
+
+class TopicsConfig(Settings):
+    count: Choices[TopicCount] = (50, 200)
+    neighbour_weight: Choices[Fraction] = (0.25, 1.0)
+    keywords: int = Field(default=15, ge=1)
+    min_count: int = Field(default=5, ge=1)
+    iterations: int = Field(default=200, ge=1)
+
+
+class AbstractiveConfig(Settings):
+    extra_text: str | None = None
+    word_equation: Literal[7, 8] = 8
+    beta: Choices[Fraction] = (0.5, 0.7, 0.9)
+    length: Choices[Length] = tuple(range(5, 15))
+    length_sigma: float = Field(default=0.25, ge=0.01)
+    beam: int = Field(default=500, ge=1, le=MAX_BEAM)
+    sentences: int = Field(default=10, ge=1)
+    max_phrases: int = Field(default=5, ge=1)
+
+
+class NewsConfig(Settings):
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    visual: VisualConfig = VisualConfig()
+    encoder: EncoderConfig = EncoderConfig()  # used with visual.source: encoder
+    topics: TopicsConfig = TopicsConfig()
+    abstractive: AbstractiveConfig = AbstractiveConfig()
+
+
+class Realisation(Settings):
+    beta: Fraction
+    length: Length
+
+
+class Tuned(Settings):
+    """What dev chose. The number of topics shows in the topic model itself."""
+
+    neighbour_weight: Fraction
+    words: Realisation | None = None
+    phrases: Realisation | None = None

@@ -1,0 +1,156 @@
+"""A trained news model: its parts, the systems that they make, and its folder on disk."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+
+from capnet import storage
+from capnet.encoders.spec import EncoderSpec
+from capnet.errors import CapnetError, reason
+from capnet.model_folder import CONFIG_FILE, WEIGHTS_FILE, content_hash
+from capnet.news import abstractive, extractive
+from capnet.news.config import NewsConfig, Tuned
+from capnet.news.corpus import CorpusModel, Lexicon
+from capnet.news.language import Sentence
+from capnet.news.retrieval import CaptionPool
+from capnet.news.story import Story
+from capnet.news.topics import TopicModel
+from capnet.news.trigram import Trigram
+from capnet.news.visual import Descriptors, visual_terms
+from capnet.settings import Settings
+from capnet.tensor_files import read_tensors, write_tensors
+
+FORMAT_VERSION = 1
+METHODS = ("lead", *extractive.DISTANCES, *abstractive.CHOICES)
+
+_KIND = "news-model"
+_SPARSE_PARTS = ("data", "indices", "indptr", "shape")
+
+
+@dataclass(frozen=True)
+class NewsModel:
+    config: NewsConfig
+    tuned: Tuned
+    encoder: EncoderSpec | None
+    centres: NDArray[np.float32]
+    topics: TopicModel
+    corpus: CorpusModel | None  # if it was trained with articles
+    pool: CaptionPool | None  # if it was trained without
+    trained_on: frozenset[int]
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        return ("kl",) if self.pool else METHODS
+
+    def story(self, sentences: Sequence[Sentence], photo: Descriptors) -> Story:
+        terms = visual_terms(photo, self.centres, self.config.visual)
+        keywords = self.config.topics.keywords
+        return Story(sentences, terms, self.topics, keywords, self.tuned.neighbour_weight)
+
+    def caption(self, story: Story, method: str) -> str:
+        if self.pool:
+            return self.pool.nearest(story.topics)
+        if method == "lead":
+            return story.sentences[0].text
+        if method in extractive.DISTANCES:
+            return extractive.extract(story, method)
+        assert self.corpus
+        chosen, config = getattr(self.tuned, method), self.config.abstractive
+        found = abstractive.drafts(story, method, self.corpus, config, chosen.beta)
+        return abstractive.best_draft(found, chosen.length, config.length_sigma)
+
+
+class _ConfigFile(Settings):
+    config: NewsConfig
+    tuned: Tuned
+    encoder: EncoderSpec | None
+    topic_words: tuple[str, ...]
+    words: tuple[str, ...] | None
+    unknown_words: int
+    captions: tuple[str, ...] | None
+
+
+def is_news_model(folder: Path) -> bool:
+    path = folder / CONFIG_FILE
+    content = storage.parse_json(storage.read_bytes(path), path) if path.is_file() else None
+    return isinstance(content, dict) and content.get("format") == f"capnet-{_KIND}"
+
+
+def save_news_model(model: NewsModel, folder: Path) -> None:
+    corpus, pool = model.corpus, model.pool
+    content = _ConfigFile(
+        config=model.config,
+        tuned=model.tuned,
+        encoder=model.encoder,
+        topic_words=model.topics.words,
+        words=corpus.lexicon.words if corpus else None,
+        unknown_words=corpus.lexicon.unknown_words if corpus else 0,
+        captions=pool.captions if pool else None,
+    )
+    arrays: dict[str, Any] = {
+        "centres": model.centres,
+        "term_given_topic": model.topics.term_given_topic,
+        "alpha": model.topics.alpha,
+        "trained_on": np.array(sorted(model.trained_on), np.int64),
+    }
+    if pool:
+        arrays["log_topics"] = pool.log_topics
+    if corpus:
+        arrays |= {"selection": corpus.selection, "adjacent": corpus.adjacent}
+        arrays |= {field.name: getattr(corpus.trigram, field.name) for field in fields(Trigram)}
+    tensors = {}
+    for name, array in arrays.items():
+        if sparse.issparse(array):
+            tensors |= {f"{name}.{p}": torch.as_tensor(getattr(array, p)) for p in _SPARSE_PARTS}
+        else:
+            tensors[name] = torch.from_numpy(array)
+    write_tensors(folder / WEIGHTS_FILE, _KIND, FORMAT_VERSION, tensors, _texts_hash(content))
+    stamped = storage.stamp(_KIND, FORMAT_VERSION, content.model_dump(mode="json"))
+    storage.write_bytes(folder / CONFIG_FILE, stamped)
+
+
+def load_news_model(folder: Path) -> NewsModel:
+    path, weights = folder / CONFIG_FILE, folder / WEIGHTS_FILE
+    if not is_news_model(folder):
+        raise CapnetError(f"{folder}: not a news model. `capnet news train` makes one")
+    stored = storage.unstamp(_KIND, FORMAT_VERSION, storage.read_bytes(path), path)
+    content = _ConfigFile.checked(stored, lambda key: f"{path}: ")
+    tensors, notes = read_tensors(weights, _KIND, FORMAT_VERSION)
+    if notes != _texts_hash(content):
+        raise CapnetError(f"{weights}: not trained with the words in {path}")
+
+    def array(name: str) -> Any:
+        if name in tensors:
+            return tensors[name].numpy()
+        *parts, shape = (tensors[f"{name}.{part}"].numpy() for part in _SPARSE_PARTS)
+        matrix = sparse.csr_array(tuple(parts), tuple(shape))
+        matrix.check_format()  # SciPy's kernels trust the indices
+        return matrix
+
+    try:
+        corpus = pool = None
+        if content.captions is not None:
+            pool = CaptionPool(content.captions, array("log_topics"))
+        else:
+            trigram = Trigram(*(array(field.name) for field in fields(Trigram)))
+            lexicon = Lexicon(content.words or (), content.unknown_words)
+            corpus = CorpusModel(lexicon, trigram, array("selection"), array("adjacent"))
+        topics = TopicModel(content.topic_words, array("term_given_topic"), array("alpha"))
+        centres, seen = array("centres"), frozenset(array("trained_on").tolist())
+    except (KeyError, ValueError) as error:
+        raise CapnetError(f"{weights}: damaged: {reason(error)}") from error
+    return NewsModel(
+        content.config, content.tuned, content.encoder, centres, topics, corpus, pool, seen
+    )
+
+
+def _texts_hash(content: _ConfigFile) -> dict[str, str]:
+    return {"texts_sha256": content_hash([content.topic_words, content.words, content.captions])}
