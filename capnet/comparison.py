@@ -6,7 +6,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -78,7 +78,7 @@ def compare(
     for name, (own, other) in captions.items():
         p = {anchor: wilcoxon(ter[name], ter[anchor]) for anchor in anchors if anchor != name}
         table[name] = Compared(
-            **vars(score_captions(own, references, articles=articles)) | {"skipped": skipped},
+            **vars(replace(score_captions(own, references, articles=articles), skipped=skipped)),
             shuffled=score_captions(other, references, articles=articles) if other else None,
             ter_p=p,
             marks=_marks(methods.get(name), [(methods[a], value) for a, value in p.items()]),

@@ -9,3 +9,6 @@ training:
   epochs: 12
   patience: 5
   learning_rate: 0.001
+
+decoding:
+  max_length: 30

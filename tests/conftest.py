@@ -1,3 +1,4 @@
+import importlib.util
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +9,7 @@ from capnet.cli import main
 from capnet.encoders import Encoder, describe, weights
 from capnet.model_folder import load_model
 from tests import support
+from tests.news.newsroom import SMALL, write_corpus
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +58,24 @@ def siglip():
         if "cannot download" not in str(error):
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def english():
+    if not importlib.util.find_spec("en_core_web_sm"):
+        pytest.skip("spaCy's model is missing: python -m spacy download en_core_web_sm")
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    return write_corpus(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="session")
+def news_run(english, corpus, tmp_path_factory):
+    return capnet.train_news(
+        "news", data=corpus, out=tmp_path_factory.mktemp("run"), overrides=SMALL
+    ).folder
 
 
 @pytest.fixture

@@ -13,9 +13,8 @@ from capnet.storage import read_text
 
 def read_caption_file(path: Path) -> list[Row | BadRow]:
     text = read_text(path)
-    is_json = re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text) or (
-        path.suffix.lower() in (".json", ".jsonl") and re.match(r"\s*[{\[]", text)
-    )
+    named_json = path.suffix.lower() in (".json", ".jsonl") and "{" in text
+    is_json = named_json or re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', text)
     rows = list(read_json(text, path) if is_json else read_table(text, path))
     if not any(isinstance(row, Row) for row in rows):
         raise NotCaptionsError(str(rows[0]) if rows else f"{path}: no captions found")

@@ -15,7 +15,7 @@ from capnet.storage import parse_json
 def read_json(text: str, path: Path) -> Iterator[Row | BadRow]:
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     first = lines[0][1].strip()
-    if first[0] + first[-1] == "{}" and (len(lines) > 1 or path.suffix.lower() == ".jsonl"):
+    if path.suffix.lower() == ".jsonl" or (first[0] + first[-1] == "{}" and len(lines) > 1):
         return _records([(f"line {n}", _line(line, path, n)) for n, line in lines], path)
     content = parse_json(text, path)
     if isinstance(content, list):

@@ -42,7 +42,7 @@ class NameIndex:
 
 
 def _parts(name: str) -> list[str]:
-    parts = re.split(r"[/\\]+", unicodedata.normalize("NFC", name))
+    parts = re.split(r"[/\\]+", unicodedata.normalize("NFKC", name))
     return [part.strip() for part in parts if part != "."] or [""]
 
 

@@ -82,6 +82,12 @@ def _without_header(
         raise NotCaptionsError(f"{path}: its lines hold numbers or file names, not captions")
     # Flickr30k's middle column numbers the captions of a photo.
     numbered = sum(len(c) > 2 and c[1].strip().isdecimal() for _, c in records) > len(records) / 2
+    widths = {sum(bool(cell.strip()) for cell in cells[1 + numbered :]) for _, cells in records}
+    if delimiter == "\t" and min(widths) > 1:
+        raise NotCaptionsError(
+            f"{path}, line {start + 1}: several columns could be the caption. Add a header that "
+            "names `image` and `caption`"
+        )
     for number, cells in records:
         if len(cells) < 2:
             yield BadRow(f"{path}, line {number}", f"no {delimiter!r} between name and caption")
@@ -102,7 +108,13 @@ def _plain(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, 
         if name.startswith('"'):
             with suppress(ValueError):  # a name with a tab or line break is a JSON string
                 name = json.loads(name)
-        yield number, [name, *rest]
+        yield number, [name, *map(_unquoted, rest)]
+
+
+def _unquoted(cell: str) -> str:
+    """A spreadsheet wraps a cell in quotation marks, and doubles those inside it."""
+    wrapped = re.fullmatch(r'"((?:[^"]|"")*+)"', cell)
+    return wrapped[1].replace('""', '"') if wrapped else cell
 
 
 def _records(lines: list[str], start: int, delimiter: str) -> list[tuple[int, list[str]]]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+from scipy import stats
 
-from capnet.errors import optional
 from capnet.metrics.segments import Numbers, Segment, sum_by_group
 from capnet.metrics.ter import TER
 
@@ -20,4 +20,4 @@ def wilcoxon(ours: Numbers, theirs: Numbers) -> float:
     """The two-sided p of Wilcoxon's signed-rank test."""
     if np.array_equal(ours, theirs):
         return 1.0
-    return float(optional("scipy.stats", "news").wilcoxon(ours, theirs).pvalue)
+    return float(stats.wilcoxon(ours, theirs).pvalue)

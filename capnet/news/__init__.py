@@ -2,7 +2,3 @@
 
 Equation numbers in this package are the paper's.
 """
-
-from capnet.errors import optional
-
-optional("scipy", "news")  # the modules here import it directly, so say first how to get it

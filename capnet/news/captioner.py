@@ -96,6 +96,8 @@ class NewsCaptioner:
         if article is None:
             raise CapnetError("this method captions a photo from its article; give both")
         is_text = isinstance(article, str)
+        if is_text and os.path.isfile(article):
+            raise CapnetError(f"{article}: a string is the article's text; pass Path({article!r})")
         text = article if isinstance(article, str) else read_text(Path(article))
         check_article(text, "the text given" if is_text else os.fspath(article))
         return text

@@ -47,7 +47,7 @@ DISTANCES: dict[str, Callable[[Story], Numbers]] = {
 
 def ranked_sentences(story: Story, method: str) -> list[int]:
     """Nearest first. Of two that tie, the earlier comes first."""
-    scraps = [len(sentence.words) < _FEWEST_WORDS for sentence in story.sentences]
+    scraps = np.array([len(sentence.words) < _FEWEST_WORDS for sentence in story.sentences])
     return np.lexsort((DISTANCES[method](story), scraps)).tolist()
 
 

@@ -66,7 +66,9 @@ def _passages(text: str) -> Iterator[str]:
     text = unicodedata.normalize("NFC", text.encode(errors="replace").decode())
     for paragraph in _PARAGRAPH_BREAK.split("\n".join(line.strip() for line in text.splitlines())):
         passage = ""
-        for sentence in re.split(r"(?<=[.!?]) ", " ".join(_WRAPPED_HYPHEN.sub("-", paragraph).split())):
+        for sentence in re.split(
+            r"(?<=[.!?]) ", " ".join(_WRAPPED_HYPHEN.sub("-", paragraph).split())
+        ):
             too_long = len(sentence) > _LONGEST_PASSAGE
             for part in textwrap.wrap(sentence, _LONGEST_PASSAGE) if too_long else [sentence]:
                 if passage and len(passage) + len(part) > _LONGEST_PASSAGE:

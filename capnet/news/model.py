@@ -106,7 +106,7 @@ def save_news_model(model: NewsModel, folder: Path) -> None:
     if corpus:
         arrays |= {"selection": corpus.selection, "adjacent": corpus.adjacent}
         arrays |= {field.name: getattr(corpus.trigram, field.name) for field in fields(Trigram)}
-    tensors = {}
+    tensors: dict[str, torch.Tensor] = {}
     for name, array in arrays.items():
         if sparse.issparse(array):
             tensors |= {f"{name}.{p}": torch.as_tensor(getattr(array, p)) for p in _SPARSE_PARTS}

@@ -29,9 +29,10 @@ def first_model(
     photos: Photos,
     split: Split,
 ) -> TrainedModel:
-    shape = settings.model
+    shape, decoding = settings.model, settings.decoding
     if base:
         shape = base.config.model_copy(update=shape.model_dump(exclude_unset=True))
+        decoding = base.decoding.changed(**decoding.model_dump(exclude_unset=True))
     torch.manual_seed(epoch_seed(settings.seed, 0))
     network = build_model(shape, len(vocabulary), architecture(spec.name).dim)
     if base:
@@ -42,7 +43,7 @@ def first_model(
     if settings.text.word_vectors:
         _start_embedding(network, vocabulary, Path(settings.text.word_vectors))
     seen = frozenset().union(base.trained_on if base else (), *(fingerprints(*p) for p in photos))
-    return TrainedModel(spec, shape, settings.decoding, vocabulary, network, seen)
+    return TrainedModel(spec, shape, decoding, vocabulary, network, seen)
 
 
 @torch.no_grad()

@@ -38,6 +38,7 @@ SAVED_AS = {
     "an unclosed quote": CLEAN.replace('tables"', "tables"),
     "no header": CLEAN.split("\n", 1)[1],
     "tabs": TABS,
+    "quoted tabs": "".join(f'"{name}"\t"{caption}"\n' for name, caption in ROWS),
     "spaces": TABS.replace("\t", "#0 "),
 }
 
@@ -65,16 +66,21 @@ def test_captions_stay_whole(tmp_path, content, captions):
 
 
 def test_a_bad_json_line_is_named_and_the_rest_is_read(tmp_path):
-    content = '{"file_name": "a.jpg", "text": "hi"}\n\n{"file_name": \n{"text": "no photo"}\n'
+    content = (
+        '{"file_name": "a.jpg", "text": "hi"}\n// note\n{"file_name": \n{"text": "no photo"}\n'
+    )
     path = tmp_path / "m.jsonl"
     assert read(tmp_path, content, path.name) == [
         ("a.jpg", "hi"),
+        f"{path}, line 2",
         f"{path}, line 3",
         f"{path}, line 4",
     ]
 
 
-@pytest.mark.parametrize("content", [b"", bytes(range(256)) * 9, "just prose", "[]", "{}", "[1]"])
+@pytest.mark.parametrize(
+    "content", [b"", bytes(range(256)) * 9, "just prose", "a.jpg\tone\tor two", "[]", "{}", "[1]"]
+)
 def test_a_file_without_captions_is_refused(tmp_path, content):
     with pytest.raises(CapnetError, match=r"captions\.csv"):
         read(tmp_path, content)

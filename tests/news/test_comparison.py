@@ -12,11 +12,11 @@ from capnet.news.model import METHODS
 from tests.support import write_csv
 
 
-def test_one_table_holds_every_kind_of_system(cli, run, corpus, trained):
-    systems = [run, "lead", f"{run}:js", trained.folder]
+def test_one_table_holds_every_kind_of_system(cli, news_run, corpus, trained):
+    systems = [news_run, "lead", f"{news_run}:js", trained.folder]
     command = ["compare", "--data", corpus, *(part for s in systems for part in ("--system", s))]
     table = json.loads(cli(*command, "--json").out)
-    assert list(table) == [*METHODS, f"{run}:js", str(trained.folder), "empty"]
+    assert list(table) == [*METHODS, f"{news_run}:js", str(trained.folder), "empty"]
     lead, kl, empty = table["lead"], table["kl"], table["empty"]
     assert (empty["ter"], empty["cider"], empty["shuffled"], empty["marks"]) == (1, 0, None, "†")
     assert lead["shuffled"]["cider"] == lead["cider"]
@@ -27,21 +27,23 @@ def test_one_table_holds_every_kind_of_system(cli, run, corpus, trained):
     assert json.loads(cli(*command, "--json").out) == table
 
 
-def test_runs_that_offer_the_same_method_are_told_apart(run, corpus, tmp_path):
-    copy = shutil.copytree(run, tmp_path / "copy")
-    assert {f"{run}:kl", f"{copy}:kl"} < set(capnet.compare(corpus, [run, copy], split="dev"))
+def test_runs_that_offer_the_same_method_are_told_apart(news_run, corpus, tmp_path):
+    copy = shutil.copytree(news_run, tmp_path / "copy")
+    assert {f"{news_run}:kl", f"{copy}:kl"} < set(
+        capnet.compare(corpus, [news_run, copy], split="dev")
+    )
 
 
 @pytest.mark.parametrize(
     ("system", "message"),
     [
         ("lead", "has no articles"),
-        ("{run}:best", "has only lead, overlap"),
+        ("{news_run}:best", "has only lead, overlap"),
         ("typo", "no such folder"),
     ],
 )
-def test_a_system_that_cannot_run_is_refused(cli, run, shapes, system, message):
-    result = cli("compare", "--data", shapes, "--system", system.format(run=run))
+def test_a_system_that_cannot_run_is_refused(cli, news_run, shapes, system, message):
+    result = cli("compare", "--data", shapes, "--system", system.format(news_run=news_run))
     assert result.status == 2
     assert message in result.err
 

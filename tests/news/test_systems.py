@@ -19,8 +19,8 @@ BLANK = Image.new("RGB", (50, 50))
 
 
 @pytest.fixture
-def captioner(run):
-    return capnet.NewsCaptioner.load(run)
+def captioner(news_run):
+    return capnet.NewsCaptioner.load(news_run)
 
 
 def model_files(folder):
@@ -66,25 +66,34 @@ def test_a_blank_photo_and_a_thin_or_unknown_article_still_give_a_caption(
     ],
     ids=["empty", "marks", "long"],
 )
-def test_an_empty_or_endless_article_is_refused_at_once(cli, run, corpus, tmp_path, text, message):
+def test_an_empty_or_endless_article_is_refused_at_once(
+    cli, news_run, corpus, tmp_path, text, message
+):
     (tmp_path / "story.txt").write_text(text)
     began = time.monotonic()
-    result = cli("news", "caption", corpus / "0.png", tmp_path / "story.txt", "--model", run)
+    result = cli("news", "caption", corpus / "0.png", tmp_path / "story.txt", "--model", news_run)
     assert time.monotonic() - began < 3
     assert result.status == 2
     assert f"story.txt: the article {'is over the ' * ('limit' in message)}{message}" in result.err
 
 
-def test_the_command_captions_a_story_as_windows_saves_it(cli, run, corpus, tmp_path):
+def test_a_file_name_is_not_taken_for_the_article(captioner, corpus):
+    with pytest.raises(capnet.CapnetError, match="pass Path"):
+        captioner.caption(BLANK, str(corpus / "articles.jsonl"))
+
+
+def test_the_command_captions_a_story_as_windows_saves_it(cli, news_run, corpus, tmp_path):
     (story := tmp_path / "story.txt").write_bytes(STORY.replace(". ", ".\r\n").encode("utf-16"))
-    result = cli("news", "caption", corpus / "1.png", story, "--model", run, "--method", "kl")
+    result = cli("news", "caption", corpus / "1.png", story, "--model", news_run, "--method", "kl")
     assert result.out == f"{corpus / '1.png'}\t{report('crosses', 'McAllen')}\n"
     record = json.loads(cli("news", "caption", corpus / "1.png", story, "--format", "jsonl").out)
     assert (record["method"], record["caption"]) == ("lead", "The council met on Monday.")
     assert cli("news", "caption", corpus / "1.png", story, "--method", "kl").status == 2
 
 
-def test_the_seed_fixes_the_model_and_test_captions_do_not_reach_it(run, tmp_path, monkeypatch):
+def test_the_seed_fixes_the_model_and_test_captions_do_not_reach_it(
+    news_run, tmp_path, monkeypatch
+):
     changed, kept, save = (
         write_corpus(tmp_path / "data", "Sailors sailors near Oslo."),
         [],
@@ -92,9 +101,9 @@ def test_the_seed_fixes_the_model_and_test_captions_do_not_reach_it(run, tmp_pat
     )
     monkeypatch.setattr(training, "save_news_model", lambda m, f: kept.append(m) or save(m, f))
     capnet.train_news("news", data=changed, out=tmp_path / "run", overrides=SMALL)
-    assert model_files(tmp_path / "run") == model_files(run)
+    assert model_files(tmp_path / "run") == model_files(news_run)
 
-    in_memory, reloaded = capnet.NewsCaptioner(kept[0], "cpu"), capnet.NewsCaptioner.load(run)
+    in_memory, reloaded = capnet.NewsCaptioner(kept[0], "cpu"), capnet.NewsCaptioner.load(news_run)
     for method in METHODS:
         one, other = (
             c.caption(changed / "70.png", STORY, method=method) for c in (in_memory, reloaded)
@@ -102,10 +111,10 @@ def test_the_seed_fixes_the_model_and_test_captions_do_not_reach_it(run, tmp_pat
         assert one == other
 
 
-def test_changing_the_test_captions_changes_no_systems_output(run, corpus, tmp_path):
+def test_changing_the_test_captions_changes_no_systems_output(news_run, corpus, tmp_path):
     from capnet.systems import open_systems
 
-    (system,) = open_systems([str(run)], "cpu")
+    (system,) = open_systems([str(news_run)], "cpu")
     tests = [capnet.load_dataset(d).test for d in (corpus, write_corpus(tmp_path, "Icy ridges."))]
     assert tests[0][0].captions != tests[1][0].captions
     before, after = (system.captions(test[:6], [1, 2, 3, 4, 5, 0]) for test in tests)
@@ -113,13 +122,13 @@ def test_changing_the_test_captions_changes_no_systems_output(run, corpus, tmp_p
     assert tuple(before) == METHODS
 
 
-def test_a_csv_corpus_gives_the_same_model(run, corpus, tmp_path):
+def test_a_csv_corpus_gives_the_same_model(news_run, corpus, tmp_path):
     folder = shutil.copytree(corpus, tmp_path / "data", ignore=shutil.ignore_patterns("*.jsonl"))
     records = map(json.loads, (corpus / "articles.jsonl").read_text().splitlines())
     rows = [("Text", "Caption", "Image", "Split"), *(r.values() for r in records)]
     write_csv(folder / "articles.csv", rows, delimiter=";")
     capnet.train_news("news", data=folder, out=tmp_path / "run", overrides=SMALL)
-    assert model_files(tmp_path / "run") == model_files(run)
+    assert model_files(tmp_path / "run") == model_files(news_run)
 
 
 def test_extra_text_reaches_the_language_model_and_a_run_is_not_overwritten(
@@ -134,8 +143,8 @@ def test_extra_text_reaches_the_language_model_and_a_run_is_not_overwritten(
     assert "would overwrite" in cli(*command).err
 
 
-def test_a_newer_news_model_says_so(run, tmp_path):
-    config = json.loads((run / "config.json").read_text())
+def test_a_newer_news_model_says_so(news_run, tmp_path):
+    config = json.loads((news_run / "config.json").read_text())
     (tmp_path / "config.json").write_text(json.dumps(config | {"version": 2}))
     with pytest.raises(capnet.CapnetError, match="version 2, newer"):
         capnet.NewsCaptioner.load(tmp_path)
