@@ -28,6 +28,17 @@ class ModelConfig(Settings):
     inner_dropout: Rate = 0.2  # on embeddings, LSTM states and the image vector
 
 
+class Dropout(nn.Dropout):
+    """Drawing random numbers is a seventh of a CPU's training time, so one serves four units."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p and x.is_cpu):
+            return super().forward(x)
+        draws = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        keep = draws.view(torch.int16)[: x.numel()].view(x.shape) >= int(self.p * 2**16) - 2**15
+        return x * keep.to(x.dtype).div_(1 - self.p)
+
+
 class ImageProjection(nn.Module):
     """An encoder's vector, scaled to unit length, standardised and projected."""
 
@@ -38,7 +49,7 @@ class ImageProjection(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(encoder_dim))
         self.register_buffer("std", torch.ones(encoder_dim))
-        self.dropout = nn.Dropout(config.inner_dropout)
+        self.dropout = Dropout(config.inner_dropout)
         self.linear = nn.Linear(encoder_dim, config.image)
         self.norm = nn.LayerNorm(config.image)
 
@@ -54,7 +65,7 @@ class FeedForward(nn.Module):
         super().__init__()
         widths = (inputs, *config.feed_forward)
         self.hidden = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths))
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.output = nn.Linear(widths[-1], vocabulary)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -74,7 +85,7 @@ class CaptionModel(nn.Module, ABC):
         nn.init.normal_(self.embedding.weight, std=0.3)
         self.lstm = nn.LSTM(reads, config.hidden, batch_first=True)
         self.norm = nn.LayerNorm(config.hidden)
-        self.dropout = nn.Dropout(config.inner_dropout)
+        self.dropout = Dropout(config.inner_dropout)
         self.feed_forward = FeedForward(merges, vocabulary, config)
 
     @abstractmethod

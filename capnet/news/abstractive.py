@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,16 +28,14 @@ Drafts = Mapping[int, tuple[float, str]]  # by length: the best score and its ca
 @dataclass(frozen=True)
 class Choices:
     problem: Problem
-    forms: Sequence[Sequence[str]]  # each unit as the article writes it
+    spell: Callable[[Sequence[int]], list[str]]  # a caption's units, as the article writes them
 
 
 def word_choices(
     story: Story, corpus: CorpusModel, config: AbstractiveConfig, beta: float
 ) -> Choices:
     """Equation 8, or 7: there the annotation model selects, and the trigram is left as it is."""
-    seen = Counter(form for sentence in story.sentences for form in sentence.forms)
-    forms = {form.lower(): form for form, _ in reversed(seen.most_common())}
-    words = sorted(forms)
+    words = sorted({word for sentence in story.sentences for word in sentence.words})
     if config.word_equation == 7:
         known, floor = story.model.word_ids, story.annotation.min()
         selection = np.log([story.annotation[known[w]] if w in known else floor for w in words])
@@ -52,7 +50,8 @@ def word_choices(
     problem = Problem(
         units, selection[keep], apart, language, np.eye(len(keep), dtype=bool), len(keep)
     )
-    return Choices(problem, [[forms[words[i]]] for i in keep])
+    capitalise = _capitals(story)
+    return Choices(problem, lambda path: capitalise([words[i] for i in keep[list(path)]]))
 
 
 def phrase_choices(
@@ -86,7 +85,7 @@ def phrase_choices(
         (holds @ holds.T).toarray() > 0,
         config.max_phrases,
     )
-    return Choices(problem, [forms[phrase] for phrase in phrases])
+    return Choices(problem, lambda path: [form for unit in path for form in forms[phrases[unit]]])
 
 
 CHOICES = {"words": word_choices, "phrases": phrase_choices}
@@ -109,8 +108,7 @@ def drafts(
     choices = CHOICES[method](story, corpus, config, beta)
     found = best_by_length(choices.problem, max(config.length) + _SLACK, config.beam)
     return {
-        length: (score, _written([word for unit in path for word in choices.forms[unit]]))
-        for length, (score, path) in found.items()
+        length: (score, _written(choices.spell(path))) for length, (score, path) in found.items()
     }
 
 
@@ -133,6 +131,30 @@ def _language(
     table.logprob[:, ids == UNKNOWN] -= math.log(max(1, corpus.lexicon.unknown_words))
     index = {word: i for i, word in enumerate(words, END + 1)}
     return [[index[word] for word in unit] for unit in units], table
+
+
+def _capitals(story: Story) -> Callable[[list[str]], list[str]]:
+    """Each word as the article most often writes it beside the same neighbour, or else at all."""
+    seen = Counter(
+        ((before, word, after), form)
+        for s in story.sentences
+        for left, word, form, right in zip(
+            ("", *s.words), s.words, s.forms, (*s.words[1:], ""), strict=False
+        )
+        for before, after in ((left, right), (left, None), (None, right), (None, None))
+    )
+    usual = {context: form for (context, form), _ in reversed(seen.most_common())}
+
+    def capitalise(words: list[str]) -> list[str]:
+        return [
+            usual.get((left, word, right))
+            or usual.get((left, word, None))
+            or usual.get((None, word, right))
+            or usual[None, word, None]
+            for left, word, right in zip(("", *words), words, (*words[1:], ""), strict=False)
+        ]
+
+    return capitalise
 
 
 def _written(words: Sequence[str]) -> str:

@@ -23,17 +23,29 @@ from capnet.training.config import TextConfig
 log = logging.getLogger(__name__)
 
 _MOST_UNKNOWN = 0.05  # of the running words
+_CPU_CAPTIONS = 50
 
 Photos = list[tuple[Example, str]]  # each with its digest
 
 
 @dataclass(frozen=True)
-class Batch:
-    vectors: Tensor  # [photos, dim]
-    owner: Tensor  # [captions]: which photo each describes
+class Padded:
+    """Captions that go through the LSTM together."""
+
+    owner: Tensor  # [captions]: which of the batch's photos each describes
     words: Tensor  # [captions, time]: from the start token on
     keep: Tensor  # [captions, time]: False on padding
     targets: Tensor  # [kept]: the word that follows, as an index
+
+
+@dataclass(frozen=True)
+class Batch:
+    vectors: Tensor  # [photos, dim]
+    captions: list[Padded]
+
+    @property
+    def word_count(self) -> int:
+        return sum(len(group.targets) for group in self.captions)
 
 
 class Split:
@@ -71,18 +83,27 @@ class Split:
 
     def batch(self, photos: Sequence[int], device: torch.device, *, shift: int = 0) -> Batch:
         """With `shift`, each photo's captions get the image of the photo that much further on."""
-        captions = [caption for photo in photos for caption in self._captions[photo]]
-        owner = [i for i, photo in enumerate(photos) for _ in self._captions[photo]]
-        longest = max(map(len, captions))
-        padded = torch.tensor([c + [Vocabulary.PAD] * (longest - len(c)) for c in captions])
-        keep = padded[:, 1:] != Vocabulary.PAD
+        owned = [
+            (i, caption) for i, photo in enumerate(photos) for caption in self._captions[photo]
+        ]
+        owned.sort(key=lambda pair: len(pair[1]))
+        # A CPU pays for padding, which is half of a batch unless like lengths go together.
+        size = _CPU_CAPTIONS if device.type == "cpu" else len(owned)
+        groups = [_padded(owned[at : at + size], device) for at in range(0, len(owned), size)]
         vectors = self.vectors([(photo + shift) % len(self) for photo in photos])
-        parts = vectors, torch.tensor(owner), padded[:, :-1], keep, padded[:, 1:][keep]
-        return Batch(*(part.to(device) for part in parts))
+        return Batch(vectors.to(device), groups)
 
     def unit_vectors(self) -> Iterator[Tensor]:
         for group in self.groups(256):
             yield torch.nn.functional.normalize(self.vectors(group).double(), dim=-1)
+
+
+def _padded(owned: Sequence[tuple[int, list[int]]], device: torch.device) -> Padded:
+    longest = max(len(caption) for _, caption in owned)
+    ids = torch.tensor([c + [Vocabulary.PAD] * (longest - len(c)) for _, c in owned])
+    keep = ids[:, 1:] != Vocabulary.PAD
+    parts = torch.tensor([owner for owner, _ in owned]), ids[:, :-1], keep, ids[:, 1:][keep]
+    return Padded(*(part.to(device) for part in parts))
 
 
 def encode_dataset(dataset: Dataset, extractor: Extractor) -> tuple[Photos, Photos, int]:

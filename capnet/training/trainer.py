@@ -23,9 +23,14 @@ _WARM_UP = 0.15  # of all steps
 
 def word_loss(network: CaptionModel, batch: Batch, smoothing: float = 0.0) -> Tensor:
     """Mean cross-entropy of every word of every caption, from one pass of the LSTM."""
-    image = network.image(batch.vectors).index_select(0, batch.owner)
-    logits, _ = network(image, batch.words, keep=batch.keep)
-    return cross_entropy(logits, batch.targets, label_smoothing=smoothing)
+    image = network.image(batch.vectors)
+    sums = []
+    for group in batch.captions:
+        logits, _ = network(image.index_select(0, group.owner), group.words, keep=group.keep)
+        sums.append(
+            cross_entropy(logits, group.targets, reduction="sum", label_smoothing=smoothing)
+        )
+    return torch.stack(sums).sum() / batch.word_count
 
 
 class Trainer:

@@ -56,6 +56,6 @@ def _loss(network: CaptionModel, dev: Split, device: torch.device, shift: int) -
     total = words = 0.0
     for photos in dev.groups(_BATCH):
         batch = dev.batch(photos, device, shift=shift)
-        total += float(word_loss(network, batch)) * len(batch.targets)
-        words += len(batch.targets)
+        total += float(word_loss(network, batch)) * batch.word_count
+        words += batch.word_count
     return total / words

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from capnet.model import ModelConfig, build_model
+from capnet.model.parts import Dropout
 
 WORDS = torch.tensor([[1, 5, 6, 7], [1, 8, 4, 0]])
 
@@ -34,3 +35,11 @@ def test_one_pass_equals_word_by_word(architecture):
         steps.append(logits)
     whole, _ = network(image, WORDS, keep=WORDS > 0)
     torch.testing.assert_close(whole, torch.cat(steps, 1)[WORDS > 0])
+
+
+def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = Dropout(0.25)(torch.ones(20001, 4))
+    assert dropped.unique().tolist() == pytest.approx([0, 4 / 3])
+    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([0.25] * 4, abs=0.015)
+    assert Dropout(0.25).eval()(torch.ones(9)).tolist() == [1] * 9

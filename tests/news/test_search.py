@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from capnet.news.abstractive import best_draft, drafts, length_logprob
+from capnet.news.abstractive import best_draft, drafts, length_logprob, word_choices
 from capnet.news.config import AbstractiveConfig
 from capnet.news.corpus import count_corpus
 from capnet.news.story import Story
@@ -84,3 +84,14 @@ def test_the_phrase_search_equals_brute_force():
                 )
     config = AbstractiveConfig(length=6, max_phrases=4, beam=1000)
     assert_same(drafts(story, "phrases", CORPUS, config, 0.5), scored)
+
+
+def test_a_word_takes_the_capitals_that_it_has_beside_its_neighbour():
+    texts = ["the lake sank", "a lake", "the lake", "in Goat Lake"]
+    story = Story([sentence(text) for text in texts], np.array([0]), TOPICS, 15, 1)
+    spell = word_choices(story, CORPUS, AbstractiveConfig(), 0.5).spell  # a goat in lake sank the
+    assert [spell([1, 3]), spell([5, 3]), spell([4, 3, 2])[1]] == [
+        ["Goat", "Lake"],
+        ["the", "lake"],
+        "lake",
+    ]

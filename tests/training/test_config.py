@@ -15,7 +15,7 @@ load_config = partial(config_files.load_config, Config)
         ("flickr8k-vgg19", "vgg19", "merge"),
         ("flickr8k-resnet50", "resnet50", "merge"),
         ("flickr8k-siglip", "siglip", "merge"),
-        ("flickr8k-inject", "siglip", "inject"),
+        ("flickr8k-inject", "resnet50", "inject"),
     ],
 )
 def test_included_configs_are_found_by_name(name, encoder, architecture):
@@ -25,7 +25,7 @@ def test_included_configs_are_found_by_name(name, encoder, architecture):
 
 def test_inject_differs_from_merge_in_nothing_else():
     merged = load_config("flickr8k-inject", {"model.architecture": "merge"})
-    assert merged.model_dump() == load_config("flickr8k-siglip").model_dump()
+    assert merged.model_dump() == load_config("flickr8k-resnet50").model_dump()
 
 
 @pytest.mark.parametrize(

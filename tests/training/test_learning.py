@@ -133,8 +133,8 @@ def test_a_batch_holds_word_indices_and_only_its_own_features(
     batches, step = [], Trainer._step
     monkeypatch.setattr(Trainer, "_step", lambda t, b, r: batches.append(b) or step(t, b, r))
     capnet.train(config, data=shapes, out=tmp_path, overrides=QUICK | {"training.batch_size": 8})
-    first = batches[0]
-    assert (first.vectors.shape, first.words.shape) == ((8, 96), (8, 6))
+    (first,) = batches[0].captions
+    assert (batches[0].vectors.shape, first.words.shape) == ((8, 96), (8, 6))
     assert (first.targets.shape, first.targets.dtype) == ((8 * 6,), torch.int64)
 
 
