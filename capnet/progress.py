@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 def progress(items: Iterable[T], label: str, unit: str, total: int | None = None) -> Iterable[T]:
     watched = "ipykernel" in sys.modules or sys.stderr.isatty()
-    return tqdm(items, label, total, leave=False, unit=unit, disable=not watched, delay=0.5)
+    return tqdm(items, label, total, leave=False, unit=unit, disable=not watched)
 
 
 def around_bars() -> AbstractContextManager[None]:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from capnet.errors import CapnetError
 
-_NAMES = ("astronaut.png", "camera.png", "chelsea.png", "motorcycle_left.png")
+_NAMES = ("astronaut.png", "camera.png", "motorcycle_left.png")
 
 
 def sample_photos() -> list[Path]:
-    """The paths of a few public-domain and CC0 photos."""
+    """The paths of a few real photos."""
     package = importlib.util.find_spec("skimage")
     if package is None or package.origin is None:
         raise CapnetError("the sample photos come with scikit-image: pip install scikit-image")

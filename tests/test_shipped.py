@@ -1,0 +1,61 @@
+"""The shipped model with its real encoder, as a newcomer meets it."""
+
+import json
+import shutil
+
+import capnet
+from capnet.config_files import load_config
+from capnet.model_folder import SHIPPED, load_model
+from capnet.training.config import Config
+from tests.support import DATA, needs_data
+
+
+def test_the_shipped_model_is_a_small_merge_head_from_its_config():
+    model, config = load_model(), load_config(Config, "flickr8k-siglip")
+    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) <= 15e6
+    assert (model.config.architecture, model.encoder.name) == ("merge", "siglip")
+    assert model.config.model_dump() == config.model.model_dump()
+    assert model.decoding.model_dump() == config.decoding.model_dump()
+
+
+def test_the_sample_photos_get_captions_about_their_subjects(siglip, cli):
+    result = cli("caption", "--samples")
+    captions = dict(line.split("\t") for line in result.out.splitlines())
+    subjects = {
+        "astronaut.png": "woman",
+        "camera.png": "camera",
+        "motorcycle_left.png": "motorcycle",
+    }
+    assert (result.status, result.err) == (0, "")
+    for path in capnet.sample_photos():
+        assert subjects[path.name] in captions[str(path)].split()
+
+
+@needs_data
+def test_every_good_format_is_captioned_and_the_bad_files_are_named(siglip, cli, tmp_path):
+    folder = shutil.copytree(DATA / "formats", tmp_path / "formats")
+    good = {str(p) for p in folder.glob("*/*") if not p.name.startswith("LICENSE")}
+    (tmp_path / "empty.jpg").touch()
+    (tmp_path / "cut.jpg").write_bytes(
+        (folder / "orientation/Landscape_1.jpg").read_bytes()[:99_999]
+    )
+    result = cli("caption", tmp_path, "--format", "jsonl")
+    captions = {r["image"]: r["caption"] for r in map(json.loads, result.out.splitlines())}
+    assert (result.status, len(good)) == (1, 51)
+    assert captions.keys() == good
+    assert all(captions.values())
+    assert len({caption for name, caption in captions.items() if "Landscape_" in name}) == 1
+    cut, empty = result.err.splitlines()
+    assert "cut.jpg: image file is truncated" in cut
+    assert "empty.jpg: the file is empty" in empty
+
+
+def test_offline_without_the_encoder_nothing_is_captioned(cli, monkeypatch, cache):
+    def refuse(*arguments, **keywords):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *a, **k: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    result = cli("caption", "--samples")
+    assert (result.status, result.out) == (2, "")
+    assert f"put it at {cache / 'weights'}" in result.err
