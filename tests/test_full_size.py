@@ -1,0 +1,81 @@
+"""The project's targets, on whole datasets. They use the user's own feature cache, because filling
+one takes an hour on two cores. The time limits assume an otherwise idle machine."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+import capnet
+from tests.support import DATA, ROOT, needs_data
+
+pytestmark = [pytest.mark.slow, needs_data]
+
+FLICKR = DATA / "flickr8k"
+
+
+@pytest.fixture
+def cache():
+    """In place of the empty cache that other tests get."""
+
+
+def measured(*arguments):
+    """The seconds and peak bytes of one capnet command."""
+    began = time.monotonic()
+    command = [sys.executable, "-m", "capnet", *map(str, arguments)]
+    child = subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    assert child.returncode == 0
+    seconds, peak = (
+        time.monotonic() - began,
+        usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
+    )
+    print(f"{arguments[0]}: {seconds:.0f} s, {peak / 1e6:.0f} MB")
+    return seconds, peak
+
+
+def test_the_shipped_model_reaches_its_scores():
+    scores = capnet.evaluate(FLICKR, beam=3)
+    assert scores.bleu4 >= 27
+    assert scores.cider >= 72
+
+
+@pytest.mark.parametrize(("name", "bleu4", "cider"), [("siglip", 27, 72), ("resnet50", 17.9, 47)])
+def test_training_reaches_its_scores_in_15_minutes_and_2_gb(tmp_path, name, bleu4, cider):
+    config = f"flickr8k-{name}"
+    capnet.train(config, data=FLICKR, out=tmp_path / "warm", overrides={"training.epochs": 1})
+    seconds, peak = measured("train", config, "--data", FLICKR, "--out", tmp_path / "run")
+    scores = capnet.evaluate(FLICKR, model=tmp_path / "run", beam=3)
+    assert seconds < 15 * 60
+    assert peak < 2e9
+    assert scores.bleu4 > bleu4
+    assert scores.cider > cider
+
+
+def test_ten_times_the_photos_take_no_more_memory(tmp_path, monkeypatch):
+    photos, peaks = [example.photo for example in capnet.load_dataset(FLICKR).test], []
+    for count in (100, 1000):
+        monkeypatch.setenv("CAPNET_CACHE", str(tmp_path / str(count)))
+        peaks.append(measured("caption", *photos[:count])[1])
+    assert peaks[1] <= 1.1 * peaks[0]
+
+
+def test_kl_with_encoder_terms_depends_on_the_photo(tmp_path):
+    capnet.train_news("flickr8k-kl", data=FLICKR, out=tmp_path)
+    scores = capnet.compare(FLICKR, tmp_path)["kl"]
+    assert scores.cider >= 3 * scores.shuffled.cider
+
+
+def test_the_news_systems_train_and_caption_in_time(tmp_path):
+    extra = f"abstractive.extra_text={DATA / 'news/newswire.txt.gz'}"
+    data = ["--data", DATA / "textbook", "--out", tmp_path]
+    assert measured("news", "train", "news", *data, "--set", extra)[0] < 15 * 60
+    command = [sys.executable, "benchmarks/news_speed.py", tmp_path, DATA / "textbook"]
+    seconds = json.loads(subprocess.check_output(command, cwd=ROOT))
+    assert seconds["kl"]["median"] < 0.2
+    assert seconds["phrases"]["median"] < 2
+    assert max(method["ten_times_longer"] for method in seconds.values()) < 11
