@@ -76,6 +76,7 @@ def test_the_news_systems_train_and_caption_in_time(tmp_path):
     assert measured("news", "train", "news", *data, "--set", extra)[0] < 15 * 60
     command = [sys.executable, "benchmarks/news_speed.py", tmp_path, DATA / "textbook"]
     seconds = json.loads(subprocess.check_output(command, cwd=ROOT))
+    print(seconds)
     assert seconds["kl"]["median"] < 0.2
     assert seconds["phrases"]["median"] < 2
     assert max(method["ten_times_longer"] for method in seconds.values()) < 11
