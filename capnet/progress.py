@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 def progress(items: Iterable[T], label: str, unit: str, total: int | None = None) -> Iterable[T]:
-    watched = "ipykernel" in sys.modules or sys.stderr.isatty()
+    watched = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
     return tqdm(items, label, total, leave=False, unit=unit, disable=not watched)
 
 

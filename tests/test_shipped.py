@@ -41,7 +41,7 @@ def test_every_good_format_is_captioned_and_the_bad_files_are_named(siglip, cli,
     )
     result = cli("caption", tmp_path, "--format", "jsonl")
     captions = {r["image"]: r["caption"] for r in map(json.loads, result.out.splitlines())}
-    assert (result.status, len(good)) == (1, 51)
+    assert (result.status, len(good)) == (1, 54)
     assert captions.keys() == good
     assert all(captions.values())
     assert len({caption for name, caption in captions.items() if "Landscape_" in name}) == 1

@@ -143,6 +143,7 @@ def test_offline_the_error_says_what_to_fetch_and_where_it_goes(
     assert str(error.value).endswith(str(cache / "weights" / place))
     (cache / "weights" / place).parent.mkdir(parents=True)
     (cache / "weights" / place).write_bytes(b"fetched elsewhere")
+    (cache / "weights" / place).with_name("config.json").write_text("{}")
     assert weights.locate(describe(name).weights) == cache / "weights" / place
 
 
