@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from capnet.datasets.rows import BadRow, Fields, NotCaptionsError, Row, split_named
+from capnet.datasets.rows import BadRow, Fields, Row, split_named
 from capnet.errors import CapnetError
 from capnet.images import is_photo_name
 from capnet.storage import parse_json
@@ -47,10 +47,7 @@ def _entries_have(content: dict[str, Any], name: str, key: str) -> bool:
 
 
 def _records(records: list[tuple[str, Any]], path: Path) -> Iterator[Row | BadRow]:
-    rows = [row for place, record in records for row in _record(record, path, place)]
-    if not any(isinstance(row, Row) for row in rows):
-        raise NotCaptionsError(str(rows[0]) if rows else f"{path}: no captions found")
-    return iter(rows)
+    return (row for place, record in records for row in _record(record, path, place))
 
 
 def _record(record: Any, path: Path, place: str) -> Iterator[Row | BadRow]:

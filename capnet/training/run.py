@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import logging
 import os
 from collections.abc import Iterator, Mapping
@@ -22,6 +20,7 @@ from capnet.encoders.spec import EncoderSpec
 from capnet.errors import CapnetError
 from capnet.extraction import Extractor
 from capnet.model_folder import (
+    content_hash,
     load_model,
     make_model_folder,
     refuse_to_overwrite,
@@ -139,8 +138,7 @@ def _open_run(folder: Path, settings: Config, resume: bool) -> Checkpoint:
 
 def _digest(spec: EncoderSpec, vocabulary: Vocabulary, *splits: Photos) -> str:
     photos = [[(digest, example.captions) for example, digest in split] for split in splits]
-    content = json.dumps([spec.weights.sha256, vocabulary.tokens, photos])
-    return hashlib.sha256(content.encode()).hexdigest()
+    return content_hash([spec.weights.sha256, vocabulary.tokens, photos])
 
 
 @contextmanager
