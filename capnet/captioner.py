@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, overload
 
-import numpy as np
 import torch
 from PIL import Image
 
@@ -44,17 +43,21 @@ class Captioner:
     `beam`, `n_best`, `max_length`, `length_penalty`, `no_repeat_ngram` and `min_logprob`.
     """
 
-    def __init__(self, model: TrainedModel, device: torch.device) -> None:
+    def __init__(self, model: TrainedModel, device: torch.device, speed: str | None = None) -> None:
         self._model = model
-        self._device = device
-        self._extractor = Extractor(Encoder(model.encoder, device), need_cache=False)
+        self._extractor = Extractor(Encoder(model.encoder, device, speed), need_cache=False)
         model.network.to(device)
 
     @classmethod
-    def load(cls, model: ModelSource = None, *, device: str | None = None) -> Captioner:
-        """Open the shipped model, a run folder or a hub repository id."""
+    def load(
+        cls, model: ModelSource = None, *, device: str | None = None, speed: str | None = None
+    ) -> Captioner:
+        """Open the shipped model, a run folder or a hub repository id.
+
+        `speed` is "fast", "balanced" or "best"; by default, what the model was trained on.
+        """
         chosen = pick_device(device)
-        return cls(load_model(model), chosen)
+        return cls(load_model(model), chosen, speed)
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
@@ -102,24 +105,23 @@ class Captioner:
         (encoded,) = self._extractor.each(_each(photo))
         if isinstance(encoded, PhotoError):
             raise encoded
-        steps = decoding.trace(self._model.network, self._vectors([encoded])[0], settings)
-        return [[self._caption(photo, [hypothesis]) for hypothesis in step] for step in steps]
+        with self._extractor.stacked([encoded]) as features:
+            steps = decoding.trace(self._model.network, features[0], settings)
+        return [[self._caption(encoded.photo, [each]) for each in step] for step in steps]
 
     def _results(
         self, photos: Iterable[Photo | PhotoError], options: DecodingOptions
     ) -> Iterator[Caption | PhotoError]:
         for chunk in self._extractor.chunks(photos):
             good = [result for result in chunk if isinstance(result, Encoded)]
-            found = iter(decoding.search(self._model.network, self._vectors(good), options))
+            with self._extractor.stacked(good) as features:
+                found = iter(decoding.search(self._model.network, features, options))
             for result in chunk:
                 yield (
                     self._caption(result.photo, next(found))
                     if isinstance(result, Encoded)
                     else result
                 )
-
-    def _vectors(self, photos: list[Encoded]) -> torch.Tensor:
-        return torch.from_numpy(np.array([photo.vector for photo in photos])).to(self._device)
 
     def _caption(self, photo: Photo, ranked: list[Hypothesis]) -> Caption:
         words = tuple(self._model.vocabulary.decode(ranked[0].words))
@@ -133,9 +135,9 @@ class Captioner:
         )
 
 
-def _each(photos: Any) -> Iterator[Photo]:
+def _each(photos: Any) -> Iterator[Photo | PhotoError]:
     single = isinstance(photos, _PHOTO_TYPES) or not isinstance(photos, Iterable)
     for photo in [photos] if single else photos:
-        if not isinstance(photo, _PHOTO_TYPES):
+        if not isinstance(photo, (*_PHOTO_TYPES, PhotoError)):  # as `find_photos` gives
             raise CapnetError(f"a photo is a path or a PIL image, not {type(photo).__name__}")
         yield photo

@@ -6,18 +6,13 @@ import os
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import torch
-
 from capnet.datasets import Example, load_dataset
-from capnet.decoding import search
 from capnet.devices import pick_device
 from capnet.encoders import Encoder
 from capnet.errors import CapnetError
 from capnet.extraction import Extractor, in_chunks
 from capnet.metrics import Scores, metrics, score_captions
 from capnet.model_folder import ModelSource, load_model, warn_if_trained_on
-from capnet.text import detokenize
 
 
 def evaluate(
@@ -27,6 +22,7 @@ def evaluate(
     split: str = "test",
     bleu: str = "coco",
     device: str | None = None,
+    speed: str | None = None,
     **options: Any,
 ) -> Scores:
     """Caption one split of a dataset and score the result. `options` are `Captioner`'s."""
@@ -34,24 +30,24 @@ def evaluate(
     chosen = pick_device(device)
     trained = load_model(model)
     settings = trained.decoding.changed(**options)
-    network = trained.network.to(chosen)
+    trained.network.to(chosen)
+    extractor = Extractor(Encoder(trained.encoder, chosen, speed), need_cache=False)
     dataset = load_dataset(data)
     examples = dataset.split(split)
-    extractor = Extractor(Encoder(trained.encoder, chosen), need_cache=False)
 
     captions: list[str] = []
     scored: list[tuple[Example, str]] = []
     for chunk in in_chunks(extractor.readable(examples, "captioning")):
-        vectors = torch.from_numpy(np.array([photo.vector for _, photo in chunk])).to(chosen)
-        for (example, photo), best in zip(chunk, search(network, vectors, settings), strict=True):
-            captions.append(detokenize(trained.vocabulary.decode(best[0].words)))
-            scored.append((example, photo.digest))
+        with extractor.stacked([photo for _, photo in chunk]) as features:
+            captions += trained.texts(features, settings)
+        scored += [(example, photo.digest) for example, photo in chunk]
     if not captions:
         raise CapnetError(f"{data}: no photo of the {split} split can be read")
     warn_if_trained_on(trained.trained_on, scored, "the model")
     references = [example.captions for example, _ in scored]
     scores = score_captions(captions, references, bleu)
     decoded = "|".join(f"{k}:{v}" for k, v in settings if v and k != "n_best")
+    decoded += f"|speed:{speed}" if speed else ""
     return replace(
         scores,
         signature=f"{scores.signature}|split:{split}|{decoded}",

@@ -1,26 +1,39 @@
-"""Photos to vectors, through the cache. Training, evaluation and captioning all come here."""
+"""Photos to features, through the cache. Training, evaluation and captioning all come here.
+
+Threads hash, look up and load the photos. On a CPU each also encodes its photo, on one core: that
+is faster than all cores on one photo. A GPU encodes in batches while the threads load the next.
+"""
 
 from __future__ import annotations
 
 import logging
+import threading
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
+import torch
 from PIL import Image
-from torch import Tensor
 
-from capnet.datasets import Example
+from capnet.devices import one_thread, to_device
 from capnet.encoders import Encoder
+from capnet.encoders.spec import Features, Pixels
 from capnet.errors import PhotoError
-from capnet.features import CacheError, FeatureCache, Vectors
+from capnet.features import CacheError, FeatureCache
 from capnet.images import Photo, photo_digest
 from capnet.progress import progress
 
+if TYPE_CHECKING:
+    from capnet.datasets import Example
+
 log = logging.getLogger(__name__)
 
-# Photos between writes to the cache: the most work that a kill can lose.
+# Photos between writes to the cache. A kill loses these and the ones being read ahead.
 CHUNK = 32
 
 T = TypeVar("T")
@@ -36,21 +49,41 @@ def in_chunks(items: Iterable[T]) -> Iterator[list[T]]:
 class Encoded:
     photo: Photo
     digest: str  # empty for an image in memory, which is never cached
-    vector: Vectors
+    features: Features
     was_cached: bool
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    photo: Photo
+    digest: str
+    pixels: Pixels
 
 
 class Extractor:
     def __init__(self, encoder: Encoder, *, need_cache: bool = True) -> None:
         """Without `need_cache`, a cache that fails (a full disk, say) is only a warning."""
         self.encoder = encoder
-        self.cache = FeatureCache(encoder.spec, encoder.dim)
+        self.cache = FeatureCache(encoder.spec, encoder.shape)
         self._need_cache = need_cache
         self._cache_works = True
+        self._cache_turn = threading.Lock()
 
     def chunks(self, photos: Iterable[Photo | PhotoError]) -> Iterator[list[Encoded | PhotoError]]:
         """One result for each photo, in order, a few at a time."""
-        return map(self._extract, in_chunks(photos))
+        threads = torch.get_num_threads()
+        pool = ThreadPoolExecutor(threads, "capnet", _use_one_core)
+        waiting: deque[Future[Encoded | _Loaded | PhotoError]] = deque()
+        try:
+            for photo in photos:
+                waiting.append(self._begin(pool, photo))
+                if len(waiting) >= CHUNK + max(CHUNK, 2 * threads):
+                    yield self._finish([waiting.popleft().result() for _ in range(CHUNK)])
+            for chunk in in_chunks(waiting):
+                yield self._finish([each.result() for each in chunk])
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)  # the workers' setting is also that of threads to come
 
     def each(self, photos: Iterable[Photo | PhotoError]) -> Iterator[Encoded | PhotoError]:
         for chunk in self.chunks(photos):
@@ -59,7 +92,7 @@ class Extractor:
     def readable(
         self, examples: Sequence[Example], label: str
     ) -> Iterator[tuple[Example, Encoded]]:
-        """The examples whose photos can be read, with their vectors. The others are named."""
+        """The examples whose photos can be read, with their features. The others are named."""
         results = self.each(example.photo for example in examples)
         shown = progress(results, label, "photo", len(examples))
         for example, result in zip(examples, shown, strict=True):
@@ -68,54 +101,71 @@ class Extractor:
             else:
                 yield example, result
 
-    def _extract(self, photos: list[Photo | PhotoError]) -> list[Encoded | PhotoError]:
-        results: dict[int, Encoded | PhotoError] = {}
-        readable: dict[int, tuple[Photo, str]] = {}
-        for i, photo in enumerate(photos):
-            if isinstance(photo, PhotoError):
-                results[i] = photo
-                continue
-            try:
-                readable[i] = photo, "" if isinstance(photo, Image.Image) else photo_digest(photo)
-            except PhotoError as error:
-                results[i] = error
+    @contextmanager
+    def stacked(self, photos: Sequence[Encoded]) -> Iterator[torch.Tensor]:
+        """Their features on the device, to work on while the next photos are being encoded."""
+        with nullcontext() if all(photo.was_cached for photo in photos) else one_thread():
+            features = torch.from_numpy(np.array([photo.features for photo in photos]))
+            yield to_device(features, self.encoder.device).float()
 
-        cached = self._get([digest for _, digest in readable.values() if digest])
-        pixels: dict[int, Tensor] = {}
-        for i, (photo, digest) in readable.items():
-            if digest in cached:
-                results[i] = Encoded(photo, digest, cached[digest], was_cached=True)
-                continue
-            try:
-                pixels[i] = self.encoder.pixels(photo)
-            except PhotoError as error:
-                results[i] = error.with_traceback(None)
+    def _begin(
+        self, pool: ThreadPoolExecutor, photo: Photo | PhotoError
+    ) -> Future[Encoded | _Loaded | PhotoError]:
+        # An image in memory is read now: its owner may close it, or seek to the next frame.
+        if isinstance(photo, Image.Image):
+            return pool.submit(self._encode, self._load(photo))
+        return pool.submit(lambda: self._encode(self._load(photo)))
 
-        fresh: dict[str, Vectors] = {}
-        for i, vector in zip(pixels, self.encoder.encode(list(pixels.values())), strict=True):
-            photo, digest = readable[i]
-            results[i] = Encoded(photo, digest, vector, was_cached=False)
-            if digest:
-                fresh[digest] = vector
-        self._put(fresh)
-        return [results[i] for i in range(len(photos))]
-
-    def _get(self, digests: list[str]) -> dict[str, Vectors]:
+    def _load(self, photo: Photo | PhotoError) -> Encoded | _Loaded | PhotoError:
+        if isinstance(photo, PhotoError):
+            return photo
         try:
-            return self.cache.get(digests) if digests and self._cache_works else {}
-        except CacheError as error:
-            self._give_up_cache(error)
-            return {}
+            digest = "" if isinstance(photo, Image.Image) else photo_digest(photo)
+            if digest and (cached := self._get(digest)) is not None:
+                return Encoded(photo, digest, cached, was_cached=True)
+            return _Loaded(photo, digest, self.encoder.pixels(photo))
+        except PhotoError as error:
+            return PhotoError(error.photo, error.cause)  # without the frames that hold its pixels
 
-    def _put(self, vectors: dict[str, Vectors]) -> None:
-        try:
-            if vectors and self._cache_works:
-                self.cache.put(vectors)
-        except CacheError as error:
-            self._give_up_cache(error)
+    def _encode(self, item: Encoded | _Loaded | PhotoError) -> Encoded | _Loaded | PhotoError:
+        if isinstance(item, _Loaded) and self.encoder.device.type == "cpu":
+            (features,) = self.encoder.encode([item.pixels])
+            return Encoded(item.photo, item.digest, features, was_cached=False)
+        return item
+
+    def _finish(self, items: list[Encoded | _Loaded | PhotoError]) -> list[Encoded | PhotoError]:
+        batch = iter(self.encoder.encode([i.pixels for i in items if isinstance(i, _Loaded)]))
+        results = [
+            Encoded(i.photo, i.digest, next(batch), False) if isinstance(i, _Loaded) else i
+            for i in items
+        ]
+        fresh = [r for r in results if isinstance(r, Encoded) and r.digest and not r.was_cached]
+        self._put({result.digest: result.features for result in fresh})
+        return results
+
+    def _get(self, digest: str) -> Features | None:
+        with self._cache_turn:  # SQLite would make a thread sleep far longer than this
+            try:
+                return self.cache.get([digest]).get(digest) if self._cache_works else None
+            except CacheError as error:
+                self._give_up_cache(error)
+                return None
+
+    def _put(self, features: dict[str, Features]) -> None:
+        with self._cache_turn:
+            try:
+                if features and self._cache_works:
+                    self.cache.put(features)
+            except CacheError as error:
+                self._give_up_cache(error)
 
     def _give_up_cache(self, error: CacheError) -> None:
         if self._need_cache:
             raise error
         log.warning("going on without the feature cache. %s", error)
         self._cache_works = False
+
+
+def _use_one_core() -> None:
+    torch.get_num_threads()  # or the thread's first operation would undo the next line
+    torch.set_num_threads(1)

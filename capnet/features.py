@@ -1,6 +1,6 @@
 """The feature cache: a photo is encoded once for each encoder, whoever asks.
 
-One folder for each encoder identity holds `cache.json`, shards of raw little-endian float32
+One folder for each encoder identity holds `cache.json`, shards of raw little-endian float
 rows, and an SQLite index from a photo's SHA-256 to its slot in the shards. Rows are flushed to
 disk inside the transaction that lists them, so a kill leaves nothing half written, and SQLite's
 lock gives two processes different slots. A checksum for each row turns damage into a miss.
@@ -8,8 +8,7 @@ lock gives two processes different slots. A checksum for each row turns damage i
 
 from __future__ import annotations
 
-import hashlib
-import json
+import math
 import os
 import re
 import shutil
@@ -23,13 +22,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capnet import storage
-from capnet.encoders.spec import EncoderSpec
+from capnet.encoders.spec import EncoderSpec, Features
 from capnet.errors import CapnetError, reason
 
 FORMAT_VERSION = 1
 SHARD_ROWS = 4096
-
-Vectors = NDArray[np.float32]
 
 
 class CacheError(CapnetError):
@@ -37,13 +34,14 @@ class CacheError(CapnetError):
 
 
 class FeatureCache:
-    def __init__(self, spec: EncoderSpec, dim: int) -> None:
+    def __init__(self, spec: EncoderSpec, shape: tuple[int, ...]) -> None:
         self._identity = spec.identity()
-        key = hashlib.sha256(json.dumps(self._identity, sort_keys=True).encode()).hexdigest()
-        self.folder = _features_root() / f"{spec.name}-{key[:16]}"
-        self.dim = dim
+        self._dtype = spec.dtype
+        self.folder = _features_root() / spec.cache_name()
+        self.shape = shape
+        self.row_bytes = math.prod(shape) * spec.dtype.itemsize
 
-    def get(self, digests: Sequence[str]) -> dict[str, Vectors]:
+    def get(self, digests: Sequence[str]) -> dict[str, Features]:
         """The vectors of those photos that are cached and intact."""
         query = "SELECT digest, slot, checksum FROM photos WHERE digest = ?"
         with self._index() as index:
@@ -55,12 +53,12 @@ class FeatureCache:
             if zlib.crc32(vector.tobytes()) == checksum
         }
 
-    def put(self, vectors: Mapping[str, Vectors]) -> None:
+    def put(self, vectors: Mapping[str, Features]) -> None:
         with self._index() as index, index:
             index.execute("BEGIN IMMEDIATE")
             shards: dict[int, dict[int, bytes]] = {}
             for digest, vector in vectors.items():
-                content = vector.astype("<f4").tobytes()
+                content = vector.astype(self._dtype).tobytes()
                 (slot,) = index.execute(
                     "SELECT coalesce((SELECT slot FROM photos WHERE digest = ?),"
                     " (SELECT max(slot) + 1 FROM photos), 0)",
@@ -89,22 +87,21 @@ class FeatureCache:
             raise CacheError(f"{self.folder}: the feature cache was cleared while in use")
         return np.array([slot for (slot,) in found], np.int64)
 
-    def read(self, slots: NDArray[np.int64]) -> Vectors:
-        """Rows [slots, dim]. A row that is no longer on disk reads as NaN."""
-        vectors = np.full((len(slots), self.dim), np.nan, np.float32)
+    def read(self, slots: NDArray[np.int64]) -> Features:
+        """Rows [slots, *shape]. A row that is no longer on disk reads as NaN."""
+        vectors = np.full((len(slots), *self.shape), np.nan, self._dtype)
         shards, rows = np.divmod(slots, SHARD_ROWS)
         for shard in np.unique(shards):
             path = self._shard(shard)
-            stored = path.stat().st_size // (4 * self.dim) if path.exists() else 0
+            stored = path.stat().st_size // self.row_bytes if path.exists() else 0
             wanted = (shards == shard) & (rows < stored)
             if wanted.any():
-                vectors[wanted] = np.memmap(path, "<f4", "r", shape=(stored, self.dim))[
-                    rows[wanted]
-                ]
+                mapped = np.memmap(path, self._dtype, "r", shape=(stored, *self.shape))
+                vectors[wanted] = mapped[rows[wanted]]
         return vectors
 
     def _shard(self, number: int) -> Path:
-        return self.folder / f"{number:05d}.f32"
+        return self.folder / f"{number:05d}.rows"
 
     @contextmanager
     def _index(self) -> Iterator[sqlite3.Connection]:
@@ -130,24 +127,33 @@ class FeatureCache:
             storage.unstamp("feature-cache", FORMAT_VERSION, storage.read_bytes(path), path)
         else:
             self.folder.mkdir(parents=True, exist_ok=True)
-            content = {"encoder": self._identity, "dim": self.dim, "shard_rows": SHARD_ROWS}
+            content = {
+                "encoder": self._identity,
+                "shape": self.shape,
+                "dtype": self._dtype.str,
+                "shard_rows": SHARD_ROWS,
+            }
             storage.write_bytes(path, storage.stamp("feature-cache", FORMAT_VERSION, content))
 
 
 def cache_sizes() -> dict[Path, int]:
-    """The bytes in each encoder's folder. Folders that capnet did not make are not listed."""
+    """The bytes in each folder of features and each graph. Only what capnet made is listed."""
+    paths = [*_features_root().glob("*"), *(storage.cache_root() / "graphs").glob("*.onnx")]
     return {
-        folder: sum(file.stat().st_size for file in folder.iterdir())
-        for folder in sorted(_features_root().glob("*"))
-        if re.fullmatch(r"\w+-[0-9a-f]{16}", folder.name) and folder.is_dir()
+        path: sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
+        for path in sorted(paths)
+        if re.fullmatch(r"\w+-[0-9a-f]{16}(\.v\d+\.onnx)?", path.name)
     }
 
 
 def clear_cache() -> int:
-    """Delete all cached features, and return the bytes freed. Encoder weights stay."""
+    """Delete all cached features and graphs, and return the bytes freed. Encoder weights stay."""
     sizes = cache_sizes()
-    for folder in sizes:
-        shutil.rmtree(folder)
+    for path in sizes:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
     return sum(sizes.values())
 
 

@@ -10,7 +10,7 @@ import stat
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 Photo = str | os.PathLike[str] | Image.Image
 
 MAX_PIXELS = 250_000_000
+# A larger photo is decoded alone, which bounds memory however many threads are loading.
+_SHARED_PIXELS = 50_000_000
 
 PHOTO_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .gif .webp .avif .heic .heif .hif .tif .tiff .bmp "
@@ -52,7 +54,7 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 
-_pillow_settings = threading.Lock()
+_pillow_settings = threading.RLock()
 
 
 def is_photo_name(name: str) -> bool:
@@ -96,11 +98,11 @@ def walk(folder: Path) -> Iterator[Path | PhotoError]:
     return descend(folder)
 
 
-def find_photos(paths: Iterable[Photo]) -> Iterator[Photo | PhotoError]:
+def find_photos(paths: Iterable[Photo | PhotoError]) -> Iterator[Photo | PhotoError]:
     """Each named file, and the photos under each named folder."""
     raw = videos = 0
     for path in paths:
-        if isinstance(path, Image.Image) or not os.path.isdir(path):
+        if isinstance(path, Image.Image | PhotoError) or not os.path.isdir(path):
             yield path
             continue
         for found in walk(Path(path)):
@@ -131,12 +133,15 @@ def load_photo(photo: Photo, min_side: int | None = None) -> Image.Image:
     With `min_side`, a large JPEG is decoded at a reduced size that keeps both sides at least
     that long.
     """
-    _register_heif()
-    with _blamed_on(photo), _own_pixel_limit():
+    with _blamed_on(photo):
         if isinstance(photo, Image.Image):
-            return _decode(photo, None)
+            with _own_pixel_limit():  # also keeps two threads from reading one image's file
+                return _decode(photo, None)
         with open(_checked(photo), "rb") as file:
-            return _decode(Image.open(file, formats=_FORMATS), min_side)
+            with _own_pixel_limit():
+                _register_heif()
+                image = Image.open(file, formats=_FORMATS)
+            return _decode(image, min_side)
 
 
 @functools.cache
@@ -187,10 +192,14 @@ def _decode(image: Image.Image, min_side: int | None) -> Image.Image:
         raise ValueError("the image has no pixels")
     if min_side:
         image.draft(None, (min_side, min_side))
-    image.load()
-    turn = _UPRIGHT.get(_orientation(image))
-    rgb = _to_rgb(image)
-    rgb = rgb if turn is None else rgb.transpose(turn)
+    # TIFF's decoder reads metadata and checks Pillow's limit once more.
+    alone = image.width * image.height > _SHARED_PIXELS or image.format == "TIFF"
+    with _own_pixel_limit() if alone else nullcontext():
+        image.load()
+        with _own_pixel_limit():
+            turn = _UPRIGHT.get(_orientation(image))
+        rgb = _to_rgb(image)
+        rgb = rgb if turn is None else rgb.transpose(turn)
     rgb.info = {}  # so that loading the result again does not turn it again
     return rgb
 

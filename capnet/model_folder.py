@@ -10,12 +10,12 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 
 from capnet import storage
-from capnet.datasets import Example
-from capnet.decoding import DecodingOptions
+from capnet.decoding import DecodingOptions, search
 from capnet.encoders import architecture
 from capnet.encoders.spec import EncoderSpec
 from capnet.encoders.weights import hub_file, is_hub_id
@@ -23,7 +23,10 @@ from capnet.errors import CapnetError, reason
 from capnet.model import CaptionModel, ModelConfig, build_model
 from capnet.settings import Settings
 from capnet.tensor_files import read_tensors, write_tensors
-from capnet.text import Vocabulary, tokenize
+from capnet.text import Vocabulary, detokenize, tokenize
+
+if TYPE_CHECKING:
+    from capnet.datasets import Example
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +53,11 @@ class TrainedModel:
     vocabulary: Vocabulary
     network: CaptionModel
     trained_on: frozenset[int]  # the `fingerprints` of its training photos
+
+    def texts(self, features: torch.Tensor, options: DecodingOptions | None = None) -> list[str]:
+        """The best caption of each photo."""
+        found = search(self.network, features, options or self.decoding)
+        return [detokenize(self.vocabulary.decode(ranked[0].words)) for ranked in found]
 
 
 def fingerprints(example: Example, digest: str) -> set[int]:

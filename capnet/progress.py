@@ -9,11 +9,14 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from capnet.processes import Shard
+
 T = TypeVar("T")
 
 
 def progress(items: Iterable[T], label: str, unit: str, total: int | None = None) -> Iterable[T]:
     watched = sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")
+    watched = watched and Shard.of_machine().index == 0
     return tqdm(items, label, total, leave=False, unit=unit, disable=not watched)
 
 

@@ -27,6 +27,8 @@ _ABBREVIATION = re.compile(
     r"([a-z]\.){2,}|(mr|mrs|ms|dr|prof|st|mt|ave|blvd|rd|jr|sr|inc|co|corp|ltd|bros|etc|vs|ft)\."
 )
 _CLITIC = re.compile(r"'(s|re|ve|ll|d|m|n'?|em|\d0s)")
+# Marks, and the second halves of "cannot", "gonna", "gimme" and "gotta".
+_MAY_JOIN = re.compile(r"[^\w -]|--|\b(not|na|me|ta)\b")
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Han
 
 
@@ -53,7 +55,9 @@ def tokenize(caption: str, *, letters_only: bool = False) -> list[str]:
 
 def detokenize(tokens: Sequence[str]) -> str:
     """Tokens joined as people write them: "a dog's ball", not "a dog 's ball"."""
-    text = _treebank().TreebankWordDetokenizer().detokenize(list(tokens))
+    text = " ".join(tokens)
+    if _MAY_JOIN.search(text):  # importing NLTK takes longer than captioning a photo
+        text = _treebank().TreebankWordDetokenizer().detokenize(list(tokens))
     return re.sub(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])", "", text)
 
 

@@ -2,6 +2,7 @@
 encoder:
   name: siglip
   weights: google/siglip-base-patch16-224
+  speed: balanced
 
 model:
   architecture: merge

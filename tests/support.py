@@ -26,6 +26,8 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real datasets are not here")
 
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+
 COLOURS = {"red": (220, 30, 30), "green": (30, 170, 50), "blue": (40, 60, 220)}
 SHAPES = ("circle", "square", "triangle")
 
@@ -47,7 +49,7 @@ encoders.ENCODERS["tiny"] = Architecture(
     preprocessing=lambda sha256, config: Preprocessing(
         size=32, resize=None, interpolation="bilinear", mean=(1, 1, 1), std=(0.3, 0.3, 0.3)
     ),
-    build=lambda tensors, preprocessing: fill(tiny_network(), tensors),
+    build=lambda tensors, preprocessing, variant: fill(tiny_network(), tensors),
 )
 
 
@@ -106,6 +108,14 @@ def same_weights(a, b):
 def run_process(*arguments, **environment):
     command = [sys.executable, "-m", "tests.support", *map(str, arguments)]
     env = os.environ | {name: str(value) for name, value in environment.items()}
+    return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
+
+
+def torchrun(*arguments, module="tests.support", **environment):
+    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
+    command = [sys.executable, *launch, "--local-addr=127.0.0.1", "-m", module, "--"]
+    env = os.environ | {"OMP_NUM_THREADS": "1"} | environment
+    command += map(str, arguments)
     return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=False)
 
 

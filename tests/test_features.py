@@ -33,7 +33,7 @@ def test_cached_vectors_are_the_encoders_own_whatever_the_batch(tiny_encoder, ph
     for result in Extractor(tiny_encoder).each(photos[::-1]):
         alone = tiny_encoder.encode([tiny_encoder.pixels(result.photo)])[0]
         assert result.was_cached
-        assert np.array_equal(result.vector, alone)
+        assert np.array_equal(result.features, alone)
 
 
 def test_the_key_is_content_not_name(tiny_encoder, photos, tmp_path):
@@ -57,19 +57,19 @@ def test_weights_and_preprocessing_are_in_the_key(tiny_encoder, tiny_weights, ph
 
 
 def test_damaged_rows_are_encoded_again(tiny_encoder, photos, cache):
-    before = [result.vector for result in Extractor(tiny_encoder).each(photos[:4])]
-    (shard,) = cache.rglob("*.f32")
+    before = [result.features for result in Extractor(tiny_encoder).each(photos[:4])]
+    (shard,) = cache.rglob("*.rows")
     shard.write_bytes(b"\1" * 8 + shard.read_bytes()[8:-8])
     assert hits(tiny_encoder, photos[:4]) == [False, True, True, False]
     after = list(Extractor(tiny_encoder).each(photos[:4]))
     assert all(result.was_cached for result in after)
-    assert np.array_equal(before, [result.vector for result in after])
+    assert np.array_equal(before, [result.features for result in after])
 
 
 def _write_many(spec, numbers, barrier):
     barrier.wait()
     for n in numbers:
-        FeatureCache(spec, 4).put({str(n): np.full(4, n, np.float32)})
+        FeatureCache(spec, (4,)).put({str(n): np.full(4, n, np.float32)})
 
 
 def test_two_processes_fill_one_cache(tiny_encoder):
@@ -84,7 +84,7 @@ def test_two_processes_fill_one_cache(tiny_encoder):
     for writer in writers:
         writer.join(120)
     assert [writer.exitcode for writer in writers] == [0, 0]
-    found = FeatureCache(tiny_encoder.spec, 4).get([str(n) for n in range(200)])
+    found = FeatureCache(tiny_encoder.spec, (4,)).get([str(n) for n in range(200)])
     assert {name: vector[3] for name, vector in found.items()} == {str(n): n for n in range(200)}
 
 
@@ -99,5 +99,5 @@ def test_a_newer_cache_says_so(tiny_encoder, photos, cache):
 def test_captioning_goes_on_without_a_cache(tiny_encoder, photos, monkeypatch, caplog):
     monkeypatch.setenv("CAPNET_CACHE", str(photos[0]))
     results = list(Extractor(tiny_encoder, need_cache=False).each(photos))
-    assert [result.vector.shape for result in results] == [(96,)] * 40
+    assert [result.features.shape for result in results] == [(96,)] * 40
     assert len(caplog.messages) == 1

@@ -3,6 +3,7 @@ one takes an hour on two cores. The time limits assume an otherwise idle machine
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -56,12 +57,21 @@ def test_training_reaches_its_scores_in_15_minutes_and_2_gb(tmp_path, name, bleu
     assert scores.cider > cider
 
 
-def test_ten_times_the_photos_take_no_more_memory(tmp_path, monkeypatch):
-    photos, peaks = [example.photo for example in capnet.load_dataset(FLICKR).test], []
-    for count in (100, 1000):
-        monkeypatch.setenv("CAPNET_CACHE", str(tmp_path / str(count)))
-        peaks.append(measured("caption", *photos[:count])[1])
-    assert peaks[1] <= 1.1 * peaks[0]
+def test_the_speed_ratios_reach_their_targets():
+    parts = ["--only", "photos", "large", "start", "scaling"]
+    command = [sys.executable, "-m", "benchmarks", FLICKR, *parts]
+    print(printed := subprocess.check_output(command, cwd=ROOT, text=True))
+    ratios = {k: float(v) for k, v in re.findall(r"(?m)^(.* / .*?) +(\d+\.\d\d)   ", printed)}
+    fast, balanced, best = map(float, re.findall(r"dev CIDEr ([\d.]+)", printed))
+    assert ratios["Photos to captions, balanced / eager fp32"] >= 3
+    assert ratios["Photos to captions, fast / eager fp32"] >= 6
+    assert balanced >= best - 2
+    assert fast > 53.0  # ResNet-50's
+    assert ratios["Throughput, 12 megapixels / 224 pixels"] >= 0.7
+    assert ratios["One photo, cold process / import torch"] <= 1.5
+    assert ratios["Time, 1,000 photos / 100"] <= 11
+    assert ratios["Peak memory, 1,000 photos / 100"] <= 1.1
+    assert ratios["Time of an epoch, all captions / a tenth"] <= 11
 
 
 def test_kl_with_encoder_terms_depends_on_the_photo(tmp_path):

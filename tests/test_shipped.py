@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import capnet
 from capnet.config_files import load_config
 from capnet.model_folder import SHIPPED, load_model
 from capnet.training.config import Config
-from tests.support import DATA, needs_data
+from tests.support import DATA, ROOT, needs_data
 
 
 def test_the_shipped_model_is_a_small_merge_head_from_its_config():
@@ -48,6 +50,25 @@ def test_every_good_format_is_captioned_and_the_bad_files_are_named(siglip, cli,
     cut, empty = result.err.splitlines()
     assert "cut.jpg: image file is truncated" in cut
     assert "empty.jpg: the file is empty" in empty
+
+
+_COLD_START = """
+import sys
+sys.addaudithook(lambda event, _: event.startswith("socket.") and print("network:", event))
+from capnet.cli import main
+main(["caption", sys.argv[1]])
+heavy = "huggingface_hub matplotlib nltk onnx pandas scipy sklearn torchvision transformers"
+print("imported:", *(name for name in heavy.split() if name in sys.modules))
+"""
+
+
+def test_a_cold_start_imports_little_and_opens_no_socket(siglip, cli):
+    first, second = capnet.sample_photos()[:2]
+    assert cli("caption", first).status == 0
+    command = [sys.executable, "-c", _COLD_START, second]
+    caption, imported = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
+    assert caption.startswith(f"{second}\t")
+    assert imported == "imported:"
 
 
 def test_offline_without_the_encoder_nothing_is_captioned(cli, monkeypatch, cache):

@@ -1,3 +1,4 @@
+import itertools
 import shutil
 
 import pytest
@@ -51,3 +52,11 @@ def test_tokens_match_the_coco_toolkits_java_tokeniser(file):
     java = PTBTokenizer().tokenize({i: [{"caption": c}] for i, c in enumerate(captions)})
     same = sum(tokenize(caption) == java[i][0].split() for i, caption in enumerate(captions))
     assert same / len(captions) >= 0.995
+
+
+def test_skipping_nltk_for_plain_words_changes_no_caption():
+    from nltk.tokenize.treebank import TreebankWordDetokenizer
+
+    words = "a can not gon wan na gim lem me got ta t-shirt 's n't $ 5 % & # st. é more 'n d 'ye"
+    for tokens in itertools.product(words.split(), repeat=2):
+        assert detokenize(tokens) == TreebankWordDetokenizer().detokenize(tokens)

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 
 from capnet.cli.parser import build_parser
 from capnet.errors import CapnetError, reason
+from capnet.processes import Shard
 from capnet.progress import around_bars
 
 log = logging.getLogger("capnet")
@@ -54,7 +55,7 @@ class _Stderr(logging.Handler):
 def _messages_to_stderr() -> Iterator[None]:
     handler, level = _Stderr(), log.level
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if Shard.of_job().index == 0 else logging.WARNING)
     try:
         yield
     finally:

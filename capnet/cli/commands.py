@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import capnet
 from capnet.cli.tables import comparison_table, score_table
 from capnet.errors import CapnetError, PhotoError
+from capnet.images import find_photos
 from capnet.outputs import check_output, write_captions
 from capnet.outputs.lines import news_line
+from capnet.processes import Shard
 from capnet.progress import progress
 
 if TYPE_CHECKING:
@@ -34,9 +36,13 @@ def caption(arguments: Namespace) -> int:
     if not paths:
         raise CapnetError("name a photo or a folder, or try --samples")
     check_output(arguments.output, arguments.overwrite)
-    captioner = capnet.Captioner.load(arguments.model, device=arguments.device)
-    tally = _Tally(paths)
-    captions = tally.good(captioner.stream(paths, **_decoding(arguments)), "captioning")
+    if arguments.output and not arguments.shard and Shard.of_job().count > 1:
+        raise CapnetError("under torchrun, every process would write --output. Redirect instead")
+    tally = _Tally(paths, arguments.shard)
+    captioner = capnet.Captioner.load(
+        arguments.model, device=arguments.device, speed=arguments.speed
+    )
+    captions = tally.good(captioner.stream(tally.photos(), **_decoding(arguments)), "captioning")
     write_captions(captions, arguments.format, arguments.output)
     return tally.status
 
@@ -52,7 +58,8 @@ def train(arguments: Namespace) -> int:
         device=arguments.device,
     )
     cider = result.history[result.best_epoch - 1]["dev/cider"]
-    print(f"{result.folder}: the model of epoch {result.best_epoch}, dev CIDEr {cider:.1f}")
+    if Shard.of_job().index == 0:
+        print(f"{result.folder}: the model of epoch {result.best_epoch}, dev CIDEr {cider:.1f}")
     return int(result.skipped > 0)
 
 
@@ -64,6 +71,7 @@ def evaluate(arguments: Namespace) -> int:
         split=arguments.split,
         bleu=arguments.bleu,
         device=arguments.device,
+        speed=arguments.speed,
         **_decoding(arguments),
     )
     return _print_scores(scores, arguments.json)
@@ -111,14 +119,12 @@ def features(arguments: Namespace) -> int:
     from capnet.devices import pick_device
     from capnet.encoders import Encoder
     from capnet.extraction import Extractor
-    from capnet.images import find_photos
     from capnet.model_folder import load_model
 
-    extractor = Extractor(
-        Encoder(load_model(arguments.model).encoder, pick_device(arguments.device))
-    )
-    tally = _Tally(arguments.paths)
-    photos = tally.good(extractor.each(find_photos(arguments.paths)), "encoding")
+    tally = _Tally(arguments.paths, arguments.shard)
+    spec = load_model(arguments.model).encoder
+    extractor = Extractor(Encoder(spec, pick_device(arguments.device), arguments.speed))
+    photos = tally.good(extractor.each(tally.photos()), "encoding")
     cached = sum(photo.was_cached for photo in photos)
     print(f"{tally.done - cached} encoded, {cached} already cached, {tally.skipped} skipped")
     return tally.status
@@ -133,7 +139,7 @@ def cache(arguments: Namespace) -> int:
         print(f"{cache_root()}: freed {clear_cache() / 1e6:.1f} MB")
         return 0
     sizes = cache_sizes()
-    print(f"{cache_root()}: {sum(sizes.values()) / 1e6:.1f} MB of features")
+    print(f"{cache_root()}: {sum(sizes.values()) / 1e6:.1f} MB of features and graphs")
     for folder, size in sizes.items():
         print(f"  {folder.name}: {size / 1e6:.1f} MB")
     return 0
@@ -142,9 +148,20 @@ def cache(arguments: Namespace) -> int:
 class _Tally:
     """Names the photos that fail, and counts for the exit status."""
 
-    def __init__(self, paths: list[Any]) -> None:
+    def __init__(self, paths: list[Any], shard: str | None) -> None:
         self._paths = paths
-        self.done = self.skipped = 0
+        self._shard = Shard.of_job() if shard is None else Shard.parse(shard)
+        self._found = self.done = self.skipped = 0
+
+    def photos(self) -> Iterator[Any]:
+        """This process's share of the photos."""
+
+        def counted() -> Iterator[Any]:
+            for photo in find_photos(self._paths):
+                self._found += 1
+                yield photo
+
+        return self._shard.share(counted())
 
     def good(self, results: Iterable[T | PhotoError], label: str) -> Iterator[T]:
         for result in progress(results, label, "photo"):
@@ -154,7 +171,7 @@ class _Tally:
             else:
                 self.done += 1
                 yield result
-        if not self.done:
+        if not self.done and (self.skipped or not self._found):
             where = ", ".join(map(str, self._paths))
             raise CapnetError("no photo could be read" if self.skipped else f"no photos in {where}")
 

@@ -17,12 +17,14 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser("capnet", description="Caption photos.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"capnet {__version__}")
     top = parser.add_subparsers(required=True, metavar="COMMAND")
-    _command(top, commands.caption, _caption, _model, _device, _decoding)
+    _command(top, commands.caption, _caption, _model, _device, _speed, _shard, _decoding)
     _command(top, commands.train, _train, _resume, _data, _device)
-    _command(top, commands.evaluate, _data, _split, _model, _json, _bleu, _device, _decoding)
+    _command(
+        top, commands.evaluate, _data, _split, _model, _json, _bleu, _device, _speed, _decoding
+    )
     _command(top, commands.score, _score, _json, _bleu)
     _command(top, commands.compare, _data, _systems, _split, _json, _device)
-    _command(top, commands.features, _features, _model, _device)
+    _command(top, commands.features, _features, _model, _device, _speed, _shard)
     _command(top, commands.cache, _cache)
     news = top.add_parser("news", help="Caption a photo from its article.", allow_abbrev=False)
     below = news.add_subparsers(required=True, metavar="COMMAND")
@@ -88,7 +90,9 @@ def _features(parser: ArgumentParser) -> None:
 
 
 def _cache(parser: ArgumentParser) -> None:
-    parser.add_argument("--clear", action="store_true", help="delete all cached features")
+    parser.add_argument(
+        "--clear", action="store_true", help="delete cached features and 8-bit graphs"
+    )
 
 
 def _data(parser: ArgumentParser) -> None:
@@ -107,6 +111,15 @@ def _model(parser: ArgumentParser) -> None:
 
 def _device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", metavar="D", help="cpu, cuda, cuda:N or mps; default: the best")
+
+
+def _speed(parser: ArgumentParser) -> None:
+    what = "of the encoder; default: what the model was trained on (shipped: balanced)"
+    parser.add_argument("--speed", choices=("fast", "balanced", "best"), help=what)
+
+
+def _shard(parser: ArgumentParser) -> None:
+    parser.add_argument("--shard", metavar="I/N", help="take only the Ith of every N photos")
 
 
 def _json(parser: ArgumentParser) -> None:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import torch
 from torch import Tensor
 
 from capnet.decoding.filters import apply_filters
 from capnet.decoding.options import DecodingOptions, Hypothesis
-from capnet.model import CaptionModel, State
+from capnet.decoding.stepper import Stepper
+from capnet.devices import in_halves
+from capnet.model import CaptionModel
 from capnet.text import Vocabulary
 
 # Hypotheses in one model step. It bounds memory at any beam width.
 _MOST_ROWS = 1024
+# Looking for finished photos makes a GPU's host wait for it.
+_STEPS_BETWEEN_LOOKS = 4
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,9 @@ class _Beam:
     words: Tensor  # [photos, width, length]
     logprob: Tensor  # [photos, width]; -inf marks an empty place
     score: Tensor  # [photos, width]; the same with the length penalty
+
+    def of(self, photos: Tensor) -> _Beam:
+        return _Beam(self.words[photos], self.logprob[photos], self.score[photos])
 
     def only(self, chosen: Tensor) -> _Beam:
         hide = ~chosen
@@ -60,65 +67,103 @@ class _Beam:
 
 @torch.inference_mode()
 def search(
-    model: CaptionModel, vectors: Tensor, options: DecodingOptions
+    model: CaptionModel, features: Tensor, options: DecodingOptions
 ) -> list[list[Hypothesis]]:
-    """For each of `vectors` [photos, dim], its best hypotheses, best first.
+    """For each photo of `features`, its best hypotheses, best first.
 
     One that reached the end token ranks above any that a limit halted.
     """
-    results: list[list[Hypothesis]] = []
-    for batch in vectors.split(max(1, _MOST_ROWS // options.beam)) if len(vectors) else ():
-        for step in _steps(model, batch, options):
-            _, ended, halted = step
-        for first, rest in zip(ended.hypotheses(), halted.hypotheses(), strict=True):
-            results.append((first + rest)[: options.n_best])
-    return results
+    batches = features.split(max(1, _MOST_ROWS // options.beam)) if len(features) else ()
+    return [
+        ranked
+        for batch in batches
+        for part in in_halves(lambda photos: Search(model, photos, options).run(), batch)
+        for ranked in part
+    ]
 
 
 @torch.inference_mode()
-def trace(model: CaptionModel, vector: Tensor, options: DecodingOptions) -> list[list[Hypothesis]]:
+def trace(
+    model: CaptionModel, features: Tensor, options: DecodingOptions
+) -> list[list[Hypothesis]]:
     """What the beam held after each step of the search for one photo."""
-    return [beam.hypotheses()[0] for beam, _, _ in _steps(model, vector[None], options)]
+    state, steps = Search(model, features[None], options), []
+    while state.photos:
+        steps.append(state.step().hypotheses()[0])
+        state.retire()
+    return steps
 
 
-def _steps(
-    model: CaptionModel, vectors: Tensor, options: DecodingOptions
-) -> Iterator[tuple[_Beam, _Beam, _Beam]]:
-    """After each step: the beam, the best that have ended, and the best that a limit halted."""
-    photos = len(vectors)
-    image = model.image(vectors)
-    photo_index = torch.arange(photos, device=vectors.device)[:, None]
-    words = torch.empty((photos, 1, 0), dtype=torch.long, device=vectors.device)
-    logprob = torch.zeros((photos, 1), device=vectors.device)
-    last = torch.full((photos, 1), Vocabulary.START, device=vectors.device)
-    state: State | None = None
-    nothing = torch.full((photos, options.n_best), -math.inf, device=vectors.device)
-    ended = halted = _Beam(words.expand(-1, options.n_best, -1), nothing, nothing)
-    floor = -math.inf if options.min_logprob is None else options.min_logprob
-    most_penalty = (options.max_length + 1) ** options.length_penalty
+class Search:
+    """The search for a batch of photos, which shrinks as they finish."""
 
-    for length in range(1, options.max_length + 2):
-        width = words.shape[1]
-        logits, state = model(image.repeat_interleave(width, 0), last.reshape(-1, 1), state)
-        following = logits[:, 0].float().log_softmax(-1)  # [photos * width, vocabulary]
-        apply_filters(following, words.flatten(0, 1), options)
+    def __init__(self, model: CaptionModel, features: Tensor, options: DecodingOptions) -> None:
+        self.photos = list(range(len(features)))
+        self._options = options
+        self._stepper = Stepper(model, features)
+        self._results: list[list[Hypothesis]] = [[] for _ in self.photos]
+        self._logprob = torch.zeros((len(features), 1), device=features.device)
+        self._words = self._logprob.new_empty((len(features), 1, 0), dtype=torch.long)
+        nothing = self._logprob.new_full((len(features), options.n_best), -math.inf)
+        self._ended = _Beam(self._words.expand(-1, options.n_best, -1), nothing, nothing)
+        self._halted = self._ended
 
-        totals = (logprob.reshape(-1, 1) + following).reshape(photos, -1)
-        logprob, chosen = totals.topk(min(options.beam, totals.shape[1]))
-        parent, last = chosen // following.shape[1], chosen % following.shape[1]
-        words = torch.cat([words[photo_index, parent], last[:, :, None]], dim=2)
-        rows = (photo_index * width + parent).flatten()
-        state = state[0][:, rows], state[1][:, rows]
+    def run(self) -> list[list[Hypothesis]]:
+        between_looks = 1 if self._stepper.on_host else _STEPS_BETWEEN_LOOKS
+        while self.photos:
+            for _ in range(min(between_looks, self._options.max_length + 1 - self._words.shape[2])):
+                self.step()
+            self.retire()
+        return self._results
+
+    def step(self) -> _Beam:
+        """Add a word to every hypothesis. Nothing here makes a GPU's host wait."""
+        options, length = self._options, self._words.shape[2] + 1
+        rows, following = self._stepper.following(self._logprob > -math.inf)
+        apply_filters(following, self._words.flatten(0, 1)[rows], options)
+        parent, last, logprob = self._likeliest(rows, following)
+        self._stepper.take(parent, last)
+        earlier = self._words.take_along_dim(parent[:, :, None], 1)
+        self._words = torch.cat([earlier, last[:, :, None]], dim=2)
 
         ends, at_limit = last == Vocabulary.END, last == Vocabulary.PAD
+        floor = -math.inf if options.min_logprob is None else options.min_logprob
         halts = at_limit | (~ends & (logprob < floor))
         scored_length = (length - at_limit.float()).clamp(min=1)
-        beam = _Beam(words, logprob, logprob / scored_length**options.length_penalty)
-        ended = ended.best_with(beam.only(ends), options.n_best)
-        halted = halted.best_with(beam.only(halts), options.n_best)
-        yield beam, ended, halted
+        beam = _Beam(self._words, logprob, logprob / scored_length**options.length_penalty)
+        self._ended = self._ended.best_with(beam.only(ends), options.n_best)
+        if options.min_logprob is not None or length > options.max_length:
+            self._halted = self._halted.best_with(beam.only(halts), options.n_best)
 
         # Log probability only falls, so this is the most that a hypothesis can still score.
-        logprob = logprob.masked_fill(ends | halts, -math.inf)
-        if not (logprob / most_penalty > ended.score[:, -1:]).any():
+        most = logprob / (options.max_length + 1) ** options.length_penalty
+        hopeless = most <= self._ended.score[:, -1:]
+        self._logprob = logprob.masked_fill(ends | halts | hopeless, -math.inf)
+        return beam
+
+    def retire(self) -> None:
+        """Take the photos that have no hypothesis left out of the batch."""
+        going = (self._logprob > -math.inf).any(dim=1)
+        flags = going.tolist()
+        if all(flags):
             return
+        done = [photo for photo, goes_on in zip(self.photos, flags, strict=True) if not goes_on]
+        ended, halted = (beam.of(~going).hypotheses() for beam in (self._ended, self._halted))
+        for photo, first, rest in zip(done, ended, halted, strict=True):
+            self._results[photo] = (first + rest)[: self._options.n_best]
+        self.photos = list(compress(self.photos, flags))
+        left = going.nonzero()[:, 0]
+        self._stepper.keep(left)
+        self._words, self._logprob = self._words[left], self._logprob[left]
+        self._ended, self._halted = self._ended.of(left), self._halted.of(left)
+
+    def _likeliest(self, rows: Tensor, following: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The parent, word and log probability of each new hypothesis, [photos, width]."""
+        photos, width = self._logprob.shape
+        each = min(self._options.beam, following.shape[1])
+        best, word = following.topk(each, sorted=False)
+        totals = best.new_full((photos * width, each), -math.inf)
+        totals[rows] = self._logprob.flatten()[rows, None] + best
+        words = word.new_zeros(totals.shape).index_copy_(0, rows, word).view(photos, -1)
+        logprob, chosen = totals.view(photos, -1).topk(min(self._options.beam, width * each))
+        return chosen // each, words.gather(1, chosen), logprob

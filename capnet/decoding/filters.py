@@ -13,7 +13,8 @@ from capnet.text import Vocabulary
 
 def apply_filters(logprobs: Tensor, words: Tensor, options: DecodingOptions) -> None:
     """`logprobs` is [hypotheses, vocabulary] and `words` is [hypotheses, length so far]."""
-    logprobs[:, [Vocabulary.PAD, Vocabulary.START, Vocabulary.UNKNOWN]] = -math.inf
+    for marker in (Vocabulary.PAD, Vocabulary.START, Vocabulary.UNKNOWN):
+        logprobs[:, marker] = -math.inf
     if words.shape[1] == 0:
         logprobs[:, Vocabulary.END] = -math.inf
     if 0 < options.no_repeat_ngram <= words.shape[1]:

@@ -77,7 +77,12 @@ def _inception(tensors: Mapping[str, Tensor], preprocessing: Preprocessing) -> n
 
 
 def _row(name: str, dim: int, build: Any) -> Architecture:
-    return Architecture(dim, partial(_default_weights, name), partial(_preprocessing, name), build)
+    return Architecture(
+        dim,
+        partial(_default_weights, name),
+        partial(_preprocessing, name),
+        lambda tensors, preprocessing, variant: build(tensors, preprocessing),
+    )
 
 
 VGG19 = _row("vgg19", 4096, _vgg19)

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from capnet.devices import to_device
 from capnet.settings import Settings
+
+Speed = Literal["fast", "balanced", "best"]
+SPEEDS = get_args(Speed)
+
+GRID = 7  # patch features are pooled to this many a side
+
+Pixels = NDArray[np.uint8]  # [size, size, 3]
+Features = NDArray[np.floating]  # a photo's are [dim], or that row and then one for each patch
 
 
 class Preprocessing(Settings):
@@ -29,11 +41,15 @@ class Preprocessing(Settings):
         """How small a large JPEG may be decoded: twice what is needed keeps resizing smooth."""
         return 2 * (self.resize or self.size)
 
-    def __call__(self, image: Image.Image) -> Tensor:
+    def square(self, image: Image.Image, size: int | None = None) -> Pixels:
         resample = Image.Resampling[self.interpolation.upper()]
-        square = image.resize((self.size, self.size), resample, box=self._box(*image.size))
-        pixels = torch.from_numpy(np.array(square)).float() / 255
-        return ((pixels - torch.tensor(self.mean)) / torch.tensor(self.std)).permute(2, 0, 1)
+        size = size or self.size
+        return np.array(image.resize((size, size), resample, box=self._box(*image.size)))
+
+    def scale(self, pixels: Tensor) -> Tensor:
+        """Bytes [batch, size, size, 3] to what the network takes, [batch, 3, size, size]."""
+        mean, std = to_device(torch.tensor([self.mean, self.std]), pixels.device)
+        return ((pixels.float() / 255 - mean) / std).permute(0, 3, 1, 2)
 
     def _box(self, width: int, height: int) -> tuple[float, float, float, float] | None:
         # The crop, mapped back onto the photo: enlarging all of a thin strip first can take GBs.
@@ -59,16 +75,33 @@ class Weights(Settings):
     sha256: str
 
 
+class Variant(Settings):
+    """How much work the encoder does. A model stores the numbers, not the name of a speed."""
+
+    precision: Literal["fp32", "fp16", "int8"] = "fp32"
+    size: PositiveInt | None = None  # of the picture, if it is not the published one
+    tokens: tuple[PositiveInt, ...] = ()  # how many are left after each of the first layers
+
+
 class EncoderSpec(Settings):
     name: str
     weights: Weights
     preprocessing: Preprocessing
-    variant: Literal["fp32"] = "fp32"
-    output: Literal["pooled"] = "pooled"
+    variant: Variant = Variant()
+    output: Literal["pooled", "patches"] = "pooled"
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """Patches are fifty times the numbers, and are kept in half the bytes."""
+        return np.dtype("<f4" if self.output == "pooled" else "<f2")
 
     def identity(self) -> dict[str, Any]:
         """Two specs with the same identity give the same features."""
         return {**self.model_dump(mode="json"), "weights": self.weights.sha256}
+
+    def cache_name(self) -> str:
+        key = hashlib.sha256(json.dumps(self.identity(), sort_keys=True).encode()).hexdigest()
+        return f"{self.name}-{key[:16]}"
 
 
 @dataclass(frozen=True)
@@ -81,7 +114,11 @@ class Architecture:
     # The published preprocessing, given the weights' SHA-256 and the config.json beside them.
     preprocessing: Callable[[str, Mapping[str, Any]], Preprocessing]
     # A network from pixels [batch, 3, size, size] to vectors [batch, dim], with these weights.
-    build: Callable[[Mapping[str, Tensor], Preprocessing], nn.Module]
+    build: Callable[[Mapping[str, Tensor], Preprocessing, Variant], nn.Module]
+    # If so, the network gives [batch, 1 + GRID², dim]: the pooled vector, then the patches by rows.
+    has_patches: bool = False
+    # The speeds that it has besides `best`.
+    speeds: Mapping[str, Variant] = field(default_factory=dict)
 
 
 def fill(network: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from capnet.model.inject import InjectModel
-from capnet.model.merge import MergeModel
-from capnet.model.parts import CaptionModel, ModelConfig, State
+from capnet.model.merge import ConcatenatingModel
+from capnet.model.parts import CaptionModel, ModelConfig, Rows, State
 
-__all__ = ["CaptionModel", "ModelConfig", "State", "build_model"]
+__all__ = ["CaptionModel", "ModelConfig", "Rows", "State", "build_model"]
 
 _ARCHITECTURES: dict[str, Callable[[ModelConfig, int, int], CaptionModel]] = {
-    "merge": MergeModel,
+    "merge": ConcatenatingModel,
     "inject": InjectModel,
 }
 

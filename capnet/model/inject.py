@@ -7,19 +7,27 @@ words ─ embedding ─────────┘
 
 from __future__ import annotations
 
+import torch
 from torch import Tensor
 
-from capnet.model.parts import CaptionModel, ModelConfig, State, beside
+from capnet.model.parts import CaptionModel, FeedForward, ModelConfig, Rows, Sight, State
 
 
 class InjectModel(CaptionModel):
-    def __init__(self, config: ModelConfig, vocabulary: int, encoder_dim: int) -> None:
-        reads = config.embedding + config.image
-        super().__init__(config, vocabulary, encoder_dim, reads=reads, merges=config.hidden)
+    states_depend_on_photo = True
 
-    def forward(
-        self, image: Tensor, words: Tensor, state: State | None = None, keep: Tensor | None = None
+    def __init__(self, config: ModelConfig, vocabulary: int, encoder_dim: int) -> None:
+        super().__init__(config, vocabulary, encoder_dim, reads=config.embedding + config.image)
+        self.feed_forward = FeedForward(config.hidden, vocabulary, config)
+
+    def read(
+        self, words: Tensor, state: State | None, sight: Sight, owner: Tensor
     ) -> tuple[Tensor, State]:
-        states, last = self.lstm(self.dropout(beside(self.embedding(words), image)), state)
-        states = self.norm(states if keep is None else states[keep])
-        return self.feed_forward(self.dropout(states)), last
+        image = sight[0].index_select(0, owner)[:, None].expand(-1, words.shape[1], -1)
+        return self._recur(torch.cat([self.embedding(words), image], dim=2), state)
+
+    def merge(self, sight: Sight, states: Tensor, rows: Rows) -> Tensor:
+        return self.feed_forward(self.dropout(states))
+
+    def output(self) -> tuple[Tensor, Tensor]:
+        return self.feed_forward.output.weight, self.feed_forward.output.bias

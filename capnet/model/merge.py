@@ -7,27 +7,50 @@ words ─ embedding ─ LSTM ──┘
 
 from __future__ import annotations
 
+import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
-from capnet.model.parts import CaptionModel, ModelConfig, State, beside
+from capnet.model.parts import CaptionModel, FeedForward, ModelConfig, Rows, Sight, State
 
 
 class MergeModel(CaptionModel):
+    """The language half, which every kind of merge layer shares."""
+
+    states_depend_on_photo = False
+
     def __init__(self, config: ModelConfig, vocabulary: int, encoder_dim: int) -> None:
-        merges = config.hidden + config.image
-        super().__init__(config, vocabulary, encoder_dim, reads=config.embedding, merges=merges)
+        super().__init__(config, vocabulary, encoder_dim, reads=config.embedding)
 
     def language(self, words: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """What the words so far say. The image is no argument, so states serve every photo."""
-        states, last = self.lstm(self.dropout(self.embedding(words)), state)
-        return self.norm(states), last  # [batch, time, hidden]
+        return self._recur(self.embedding(words), state)
 
-    def merge(self, image: Tensor, states: Tensor, keep: Tensor | None = None) -> Tensor:
-        merged = beside(states, image)  # [batch, time, hidden + image]
-        return self.feed_forward(self.dropout(merged if keep is None else merged[keep]))
-
-    def forward(
-        self, image: Tensor, words: Tensor, state: State | None = None, keep: Tensor | None = None
+    def read(
+        self, words: Tensor, state: State | None, sight: Sight, owner: Tensor
     ) -> tuple[Tensor, State]:
-        states, last = self.language(words, state)
-        return self.merge(image, states, keep), last
+        return self.language(words, state)
+
+
+class ConcatenatingModel(MergeModel):
+    def __init__(self, config: ModelConfig, vocabulary: int, encoder_dim: int) -> None:
+        super().__init__(config, vocabulary, encoder_dim)
+        self.feed_forward = FeedForward(config.hidden + config.image, vocabulary, config)
+
+    def see(self, features: Tensor) -> Sight:
+        """The image, and its share of the first hidden layer, which is the same for every word."""
+        image = self.image(features)
+        if self.training or not self.feed_forward.hidden:  # dropout differs from word to word
+            return (image,)
+        weight, bias = self.feed_forward.hidden[0].parameters()
+        return image, linear(image, weight[:, -image.shape[1] :], bias)
+
+    def merge(self, sight: Sight, states: Tensor, rows: Rows) -> Tensor:
+        seen = sight[-1].index_select(0, rows.owner)
+        if len(sight) == 1:
+            return self.feed_forward(self.dropout(torch.cat([states, seen], dim=1)))
+        weight, _ = self.feed_forward.hidden[0].parameters()
+        return self.feed_forward(seen.addmm(states, weight[:, : states.shape[1]].T).relu(), first=1)
+
+    def output(self) -> tuple[Tensor, Tensor]:
+        return self.feed_forward.output.weight, self.feed_forward.output.bias

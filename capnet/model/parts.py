@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import torch
 from pydantic import Field
@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from capnet.settings import Settings
 
-State = tuple[Tensor, Tensor]  # the LSTM's output and cell, each [1, batch, hidden]
+State = tuple[Tensor, Tensor]  # the LSTM's output and cell, each [captions, hidden]
+Sight = tuple[Tensor, ...]  # a model's view of some photos; each tensor has a row for each
 
 Width = Annotated[int, Field(ge=1, le=16384)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
@@ -26,6 +27,17 @@ class ModelConfig(Settings):
     feed_forward: tuple[Width, ...] = (256,)
     dropout: Rate = 0.4  # before the softmax layer
     inner_dropout: Rate = 0.2  # on embeddings, LSTM states and the image vector
+
+
+class Rows(NamedTuple):
+    """Where language states lie in a table that has `width` places for each photo."""
+
+    place: Tensor  # [rows], counted along the whole table
+    width: int
+
+    @property
+    def owner(self) -> Tensor:
+        return self.place // self.width
 
 
 class Dropout(nn.Dropout):
@@ -59,7 +71,7 @@ class ImageProjection(nn.Module):
 
 
 class FeedForward(nn.Module):
-    """Hidden layers, then one logit for each word."""
+    """Hidden layers, and the layer that gives one logit for each word."""
 
     def __init__(self, inputs: int, vocabulary: int, config: ModelConfig) -> None:
         super().__init__()
@@ -68,17 +80,20 @@ class FeedForward(nn.Module):
         self.dropout = Dropout(config.dropout)
         self.output = nn.Linear(widths[-1], vocabulary)
 
-    def forward(self, x: Tensor) -> Tensor:
-        for layer in self.hidden:
+    def forward(self, x: Tensor, first: int = 0) -> Tensor:
+        """The hidden layers from number `first` on."""
+        for layer in list(self.hidden)[first:]:
             x = layer(x).relu()
-        return self.output(self.dropout(x))
+        return self.dropout(x)
 
 
 class CaptionModel(nn.Module, ABC):
-    def __init__(
-        self, config: ModelConfig, vocabulary: int, encoder_dim: int, *, reads: int, merges: int
-    ) -> None:
-        """The LSTM `reads`, and the feed-forward layers take in (`merges`), that many numbers."""
+    """One step, for training and decoding alike: `see`, `read`, `merge`, `logits`."""
+
+    states_depend_on_photo: ClassVar[bool]
+
+    def __init__(self, config: ModelConfig, vocabulary: int, encoder_dim: int, reads: int) -> None:
+        """The LSTM `reads` that many numbers with each word."""
         super().__init__()
         self.image = ImageProjection(encoder_dim, config)
         self.embedding = nn.Embedding(vocabulary, config.embedding)
@@ -86,21 +101,43 @@ class CaptionModel(nn.Module, ABC):
         self.lstm = nn.LSTM(reads, config.hidden, batch_first=True)
         self.norm = nn.LayerNorm(config.hidden)
         self.dropout = Dropout(config.inner_dropout)
-        self.feed_forward = FeedForward(merges, vocabulary, config)
+
+    def see(self, features: Tensor) -> Sight:
+        """All that can be worked out from the photos alone, once for all their captions."""
+        return (self.image(features),)
 
     @abstractmethod
-    def forward(
-        self, image: Tensor, words: Tensor, state: State | None = None, keep: Tensor | None = None
+    def read(
+        self, words: Tensor, state: State | None, sight: Sight, owner: Tensor
     ) -> tuple[Tensor, State]:
-        """The logits of the word after each of `words` [batch, time], and the LSTM's last state.
+        """The states [captions, time, hidden] after each of `words`, and the LSTM's last state.
 
-        `image` [batch, image] comes from `self.image`. Training passes whole captions, and
-        decoding one word with the state so far. Logits are [batch, time, vocabulary], or
-        [kept, vocabulary] with a mask `keep` [batch, time], which spares padding the last layers.
+        `owner` [captions] says which photo each caption is for.
         """
 
+    @abstractmethod
+    def merge(self, sight: Sight, states: Tensor, rows: Rows) -> Tensor:
+        """What the softmax layer reads, for each of `states` [rows, hidden]."""
 
-def beside(sequence: Tensor, image: Tensor) -> Tensor:
-    """`sequence` [batch, time, n] with the image vector appended at every time step."""
-    repeated = image[:, None].expand(-1, sequence.shape[1], -1)
-    return torch.cat([sequence, repeated.to(sequence.dtype)], dim=-1)
+    @abstractmethod
+    def output(self) -> tuple[Tensor, Tensor]:
+        """The softmax layer's weights [vocabulary, n] and bias."""
+
+    def logits(self, merged: Tensor) -> Tensor:
+        return nn.functional.linear(merged, *self.output())
+
+    def forward(self, features: Tensor, words: Tensor) -> Tensor:
+        """The logits [photos, time, vocabulary] of what follows `words` [photos, time]."""
+        sight = self.see(features)
+        states, _ = self.read(words, None, sight, torch.arange(len(words), device=words.device))
+        rows = Rows(torch.arange(words.numel(), device=words.device), words.shape[1])
+        return self.logits(self.merge(sight, states.flatten(0, 1), rows)).unflatten(0, words.shape)
+
+    def _recur(self, inputs: Tensor, state: State | None) -> tuple[Tensor, State]:
+        inputs = self.dropout(inputs)
+        if state is None or inputs.shape[1] > 1:
+            states, (output, cell) = self.lstm(inputs, state and (state[0][None], state[1][None]))
+            return self.norm(states), (output[0], cell[0])
+        # For one word, the whole-sequence kernel spends longer arranging weights than using them.
+        output, cell = torch.lstm_cell(inputs[:, 0], state, *self.lstm.parameters())
+        return self.norm(output)[:, None], (output, cell)

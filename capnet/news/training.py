@@ -63,7 +63,7 @@ def train_news(
         language.parser()  # a missing model is told before the long part
     encoder = None
     if settings.visual.source == "encoder":
-        encoder = describe(settings.encoder.name, settings.encoder.weights)
+        encoder = describe(settings.encoder.name, settings.encoder.weights, settings.encoder.speed)
     make_model_folder(folder)
 
     describer = Describer(settings.visual, encoder, chosen)

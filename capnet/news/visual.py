@@ -34,7 +34,7 @@ class Describer:
     def each(self, photos: Iterable[Photo]) -> Iterator[Descriptors | PhotoError]:
         if self._extractor:
             for result in self._extractor.each(photos):
-                yield result if isinstance(result, PhotoError) else _unit(result.vector)[None]
+                yield result if isinstance(result, PhotoError) else _unit(result.features)[None]
             return
         for photo in photos:
             try:

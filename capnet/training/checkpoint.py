@@ -24,7 +24,7 @@ class Checkpoint:
     schedule and the random state, which is seeded anew for each epoch."""
 
     config: dict[str, Any]  # by dotted key
-    data: str  # a digest of the photos, captions, encoder and starting model
+    data: str  # a digest of the photos, captions, encoder and vocabulary
     history: list[dict[str, float]] = field(default_factory=list)
     scaler: dict[str, Any] = field(default_factory=dict)
     weights: dict[str, Tensor] = field(default_factory=dict)

@@ -42,7 +42,7 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _init_brings_its_own(self) -> Self:
-        fixed = [f"encoder.{key}" for key in self.encoder.model_fields_set]
+        fixed = [f"encoder.{key}" for key in self.encoder.model_fields_set - {"speed"}]
         fixed += [f"model.{key}" for key in self.model.model_fields_set if "dropout" not in key]
         fixed += ["text.word_vectors"] if self.text.word_vectors else []
         if self.init and fixed:

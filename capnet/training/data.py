@@ -6,46 +6,28 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from capnet.datasets import Dataset, Example
+from capnet.devices import to_device
 from capnet.errors import CapnetError, PhotoError
 from capnet.extraction import Extractor
 from capnet.features import CacheError, FeatureCache
 from capnet.images import photo_digest
+from capnet.processes import Shard, Team
+from capnet.progress import progress
 from capnet.text import Vocabulary, tokenize
+from capnet.training.batches import Batch, make_batch
 from capnet.training.config import TextConfig
 
 log = logging.getLogger(__name__)
 
 _MOST_UNKNOWN = 0.05  # of the running words
-_CPU_CAPTIONS = 50
 
 Photos = list[tuple[Example, str]]  # each with its digest
-
-
-@dataclass(frozen=True)
-class Padded:
-    """Captions that go through the LSTM together."""
-
-    owner: Tensor  # [captions]: which of the batch's photos each describes
-    words: Tensor  # [captions, time]: from the start token on
-    keep: Tensor  # [captions, time]: False on padding
-    targets: Tensor  # [kept]: the word that follows, as an index
-
-
-@dataclass(frozen=True)
-class Batch:
-    vectors: Tensor  # [photos, dim]
-    captions: list[Padded]
-
-    @property
-    def word_count(self) -> int:
-        return sum(len(group.targets) for group in self.captions)
 
 
 class Split:
@@ -55,6 +37,8 @@ class Split:
         self.examples = [example for example, _ in photos]
         self._cache = cache
         self._slots = cache.slots([digest for _, digest in photos])
+        self._device = torch.device("cpu")
+        self._resident: Tensor | None = None
         self._captions: list[list[list[int]]] = []
         self.cut = 0
         for example in self.examples:
@@ -71,39 +55,51 @@ class Split:
     def __len__(self) -> int:
         return len(self.examples)
 
-    def vectors(self, photos: Sequence[int]) -> Tensor:
-        vectors = self._cache.read(self._slots[list(photos)])
-        if np.isnan(vectors).any():
-            raise CacheError(f"{self._cache.folder}: cleared while in use. Go on with --resume")
-        return torch.from_numpy(vectors)
+    def move_to(self, device: torch.device) -> None:
+        """Batches will be on `device`. On CUDA all features stay there, if they fit with ease."""
+        self._device = device
+        size = len(self) * self._cache.row_bytes
+        if device.type == "cuda" and size < torch.cuda.mem_get_info(device)[0] / 2:
+            first = self._read([0])
+            self._resident = first.new_empty((len(self), *first.shape[1:]), device=device)
+            for group in self.groups(256):
+                self._resident[group[0] : group[-1] + 1] = self._read(group)
+
+    def features(self, photos: Sequence[int]) -> Tensor:
+        if self._resident is not None:
+            return self._resident[to_device(torch.tensor(photos), self._device)].float()
+        return to_device(self._read(photos), self._device).float()
 
     def groups(self, size: int, *, shuffle: bool = False) -> list[list[int]]:
         order = torch.randperm(len(self)) if shuffle else torch.arange(len(self))
         return [group.tolist() for group in order.split(size)]
 
-    def batch(self, photos: Sequence[int], device: torch.device, *, shift: int = 0) -> Batch:
+    def word_count(self, photos: Sequence[int]) -> int:
+        return sum(len(caption) - 1 for photo in photos for caption in self._captions[photo])
+
+    def batch(self, photos: Sequence[int], *, shift: int = 0) -> Batch:
         """With `shift`, each photo's captions get the image of the photo that much further on."""
-        owned = [
-            (i, caption) for i, photo in enumerate(photos) for caption in self._captions[photo]
-        ]
-        owned.sort(key=lambda pair: len(pair[1]))
-        # A CPU pays for padding, which is half of a batch unless like lengths go together.
-        size = _CPU_CAPTIONS if device.type == "cpu" else len(owned)
-        groups = [_padded(owned[at : at + size], device) for at in range(0, len(owned), size)]
-        vectors = self.vectors([(photo + shift) % len(self) for photo in photos])
-        return Batch(vectors.to(device), groups)
+        features = self.features([(photo + shift) % len(self) for photo in photos])
+        return make_batch(features, [self._captions[photo] for photo in photos])
 
     def unit_vectors(self) -> Iterator[Tensor]:
         for group in self.groups(256):
-            yield torch.nn.functional.normalize(self.vectors(group).double(), dim=-1)
+            yield torch.nn.functional.normalize(self._read(group).double(), dim=-1)
+
+    def _read(self, photos: Sequence[int]) -> Tensor:
+        features = self._cache.read(self._slots[list(photos)])
+        if np.isnan(features.reshape(len(photos), -1)[:, 0]).any():
+            raise CacheError(f"{self._cache.folder}: cleared while in use. Go on with --resume")
+        return torch.from_numpy(features)
 
 
-def _padded(owned: Sequence[tuple[int, list[int]]], device: torch.device) -> Padded:
-    longest = max(len(caption) for _, caption in owned)
-    ids = torch.tensor([c + [Vocabulary.PAD] * (longest - len(c)) for _, c in owned])
-    keep = ids[:, 1:] != Vocabulary.PAD
-    parts = torch.tensor([owner for owner, _ in owned]), ids[:, :-1], keep, ids[:, 1:][keep]
-    return Padded(*(part.to(device) for part in parts))
+def share_encoding(examples: Sequence[Example], extractor: Extractor, team: Team) -> None:
+    """Each process encodes its share. Then machines with caches of their own fill their gaps."""
+    for shard in dict.fromkeys((team.shard, Shard.of_machine())) if team.shard.count > 1 else ():
+        photos = [example.photo for example in shard.share(examples)]
+        for _ in progress(extractor.each(photos), "encoding", "photo", len(photos)):
+            pass
+        team.total([0])  # wait for the others
 
 
 def encode_dataset(dataset: Dataset, extractor: Extractor) -> tuple[Photos, Photos, int]:

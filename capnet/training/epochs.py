@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from capnet.model_folder import TrainedModel, save_model
@@ -13,7 +13,7 @@ from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from capnet.training.config import Config
 from capnet.training.data import Split
 from capnet.training.trainer import Trainer
-from capnet.training.validation import rank, validate
+from capnet.training.validation import FIGURES, rank, validate
 
 log = logging.getLogger(__name__)
 
@@ -26,15 +26,17 @@ def fit(
     checkpoint: Checkpoint,
     folder: Path,
 ) -> None:
-    history, network = checkpoint.history, model.network
+    history, network, team = checkpoint.history, model.network, trainer.team
     if history:
         log.info("resuming after epoch %d", len(history))
-        network.load_state_dict(checkpoint.best_weights)
-        save_model(model, folder)  # a kill may have come between the checkpoint and the model
+        if team.leads:
+            network.load_state_dict(checkpoint.best_weights)
+            save_model(model, folder)  # a kill may have come between the checkpoint and the model
         network.load_state_dict(checkpoint.weights)
         trainer.restore(checkpoint.optimiser, checkpoint.scaler)
 
-    with closing(Board(folder / "tensorboard", dev.examples, len(history) + 1)) as board:
+    board = Board(folder / "tensorboard", dev.examples, len(history) + 1) if team.leads else None
+    with closing(board) if board else nullcontext():
         for epoch in range(len(history) + 1, settings.training.epochs + 1):
             if history and epoch - best_epoch(checkpoint) > settings.training.patience:
                 log.info(
@@ -42,18 +44,25 @@ def fit(
                 )
                 break
             figures = trainer.run_epoch(epoch, settings.seed)
-            dev_figures, captions = validate(model, dev, trainer.device)
-            history.append(figures | dev_figures)
-            board.add(epoch, history[-1], captions)
+            found, captions = validate(model, dev) if board else (dict.fromkeys(FIGURES, 0.0), [])
+            shared = team.leaders([found[name] for name in FIGURES])
+            history.append(figures | dict(zip(FIGURES, shared, strict=True)))
+            if board:
+                board.add(epoch, history[-1], captions)
+                _save(model, trainer, checkpoint, folder)
+    team.total([0])  # no process returns before the model is on disk
 
-            improved = best_epoch(checkpoint) == epoch
-            checkpoint.weights = {name: t.clone() for name, t in network.state_dict().items()}
-            checkpoint.best_weights = checkpoint.weights if improved else checkpoint.best_weights
-            checkpoint.optimiser, checkpoint.scaler = trainer.state()
-            checkpoint.save(folder / CHECKPOINT_FILE)
-            if improved:
-                save_model(model, folder)
-            log.info("epoch %d: %s%s", epoch, _summary(history[-1]), " (best)" * improved)
+
+def _save(model: TrainedModel, trainer: Trainer, checkpoint: Checkpoint, folder: Path) -> None:
+    epoch = len(checkpoint.history)
+    improved = best_epoch(checkpoint) == epoch
+    checkpoint.weights = {name: t.clone() for name, t in model.network.state_dict().items()}
+    checkpoint.best_weights = checkpoint.weights if improved else checkpoint.best_weights
+    checkpoint.optimiser, checkpoint.scaler = trainer.state()
+    checkpoint.save(folder / CHECKPOINT_FILE)
+    if improved:
+        save_model(model, folder)
+    log.info("epoch %d: %s%s", epoch, _summary(checkpoint.history[-1]), " (best)" * improved)
 
 
 def best_epoch(checkpoint: Checkpoint) -> int:

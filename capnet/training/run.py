@@ -15,7 +15,7 @@ import torch
 from capnet.config_files import load_config
 from capnet.datasets import load_dataset
 from capnet.devices import pick_device
-from capnet.encoders import Encoder, describe
+from capnet.encoders import Encoder, at_speed, describe
 from capnet.encoders.spec import EncoderSpec
 from capnet.errors import CapnetError
 from capnet.extraction import Extractor
@@ -25,10 +25,11 @@ from capnet.model_folder import (
     make_model_folder,
     refuse_to_overwrite,
 )
+from capnet.processes import Team, join_team
 from capnet.text import Vocabulary
 from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from capnet.training.config import Config
-from capnet.training.data import Photos, Split, encode_dataset, grow_vocabulary
+from capnet.training.data import Photos, Split, encode_dataset, grow_vocabulary, share_encoding
 from capnet.training.epochs import best_epoch, fit
 from capnet.training.start import first_model
 from capnet.training.trainer import Trainer
@@ -59,20 +60,26 @@ def train(
 
     `overrides` has dotted keys, as in `{"training.epochs": 4}`.
     """
-    settings, chosen, folder = (
-        load_config(Config, config, overrides),
-        pick_device(device),
-        Path(out),
-    )
+    settings = load_config(Config, config, overrides)
+    with join_team(pick_device(device)) as team:
+        return _train(settings, data, Path(out), resume, team)
+
+
+def _train(
+    settings: Config, data: str | os.PathLike[str], folder: Path, resume: bool, team: Team
+) -> TrainingResult:
+    chosen, speed = team.device, settings.encoder.speed
     checkpoint = _open_run(folder, settings, resume)
     dataset = load_dataset(data)
     base = load_model(settings.init) if settings.init else None
     spec = base.encoder if base else describe(settings.encoder.name, settings.encoder.weights)
+    spec = at_speed(spec, speed)
     if settings.text.word_vectors and not os.path.isfile(settings.text.word_vectors):
         raise CapnetError(f"{settings.text.word_vectors}: no such file (text.word_vectors)")
     make_model_folder(folder)
 
-    extractor = Extractor(Encoder(spec, chosen))
+    extractor = Extractor(Encoder(spec, chosen, speed))
+    share_encoding([*dataset.train, *dataset.dev], extractor, team)
     train_photos, dev_photos, unreadable = encode_dataset(dataset, extractor)
     cache = extractor.cache
     del extractor  # and with it the encoder's weights
@@ -83,6 +90,11 @@ def train(
     if checkpoint.history and checkpoint.data != digest:
         raise CapnetError(
             f"{folder}: the photos, captions or encoder differ from those that this run began with"
+        )
+    if not team.agrees(int(digest[:12], 16) + len(checkpoint.history)):
+        raise CapnetError(
+            f"{folder}: the processes do not all see the same photos, captions and checkpoint. "
+            "Every machine needs the same --data, and to resume the same --out"
         )
     checkpoint.data = digest
     train_split = Split(train_photos, cache, vocabulary, settings.text)
@@ -102,7 +114,9 @@ def train(
             train_split.cut,
             settings.text.max_length,
         )
-        trainer = Trainer(model.network, train_split, settings.training, chosen)
+        for split in (train_split, dev_split):
+            split.move_to(chosen)
+        trainer = Trainer(model.network, train_split, settings.training, team)
         fit(model, trainer, dev_split, settings, checkpoint, folder)
 
     best = best_epoch(checkpoint)
@@ -138,7 +152,7 @@ def _open_run(folder: Path, settings: Config, resume: bool) -> Checkpoint:
 
 def _digest(spec: EncoderSpec, vocabulary: Vocabulary, *splits: Photos) -> str:
     photos = [[(digest, example.captions) for example, digest in split] for split in splits]
-    return content_hash([spec.weights.sha256, vocabulary.tokens, photos])
+    return content_hash([spec.identity(), vocabulary.tokens, photos])
 
 
 @contextmanager

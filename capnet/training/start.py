@@ -39,7 +39,7 @@ def first_model(
         _inherit(network, base.network)
         log.info("%d new word(s) for %s", len(vocabulary) - len(base.vocabulary), settings.init)
     else:
-        _standardise_on(network, split)
+        standardise_on(network, split)
     if settings.text.word_vectors:
         _start_embedding(network, vocabulary, Path(settings.text.word_vectors))
     seen = frozenset().union(base.trained_on if base else (), *(fingerprints(*p) for p in photos))
@@ -47,7 +47,7 @@ def first_model(
 
 
 @torch.no_grad()
-def _standardise_on(network: CaptionModel, train: Split) -> None:
+def standardise_on(network: CaptionModel, train: Split) -> None:
     sums = sum(torch.stack([v.sum(0), v.square().sum(0)]) for v in train.unit_vectors())
     mean, square = torch.as_tensor(sums) / len(train)
     std = (square - mean.square()).clamp(min=0).sqrt()

@@ -2,43 +2,55 @@
 
 from __future__ import annotations
 
+import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
+from capnet.devices import fits
 from capnet.errors import CapnetError
 from capnet.model import CaptionModel
+from capnet.processes import Team
 from capnet.progress import progress
 from capnet.training.config import TrainingConfig
-from capnet.training.data import Batch, Split
+from capnet.training.data import Split
+from capnet.training.loss import word_loss
+
+log = logging.getLogger(__name__)
 
 _FEWEST_STEPS = 16  # an epoch; with fewer, a small dataset would end before it had learnt
 _WARM_UP = 0.15  # of all steps
 
 
-def word_loss(network: CaptionModel, batch: Batch, smoothing: float = 0.0) -> Tensor:
-    """Mean cross-entropy of every word of every caption, from one pass of the LSTM."""
-    image = network.image(batch.vectors)
-    sums = []
-    for group in batch.captions:
-        logits, _ = network(image.index_select(0, group.owner), group.words, keep=group.keep)
-        sums.append(
-            cross_entropy(logits, group.targets, reduction="sum", label_smoothing=smoothing)
-        )
-    return torch.stack(sums).sum() / batch.word_count
+class _Objective(nn.Module):
+    """DistributedDataParallel follows a module's `forward`, so the loss is worked out in one."""
+
+    def __init__(self, network: CaptionModel) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, loss: Callable[[], Tensor]) -> Tensor:
+        return loss()
 
 
 class Trainer:
     def __init__(
-        self, network: CaptionModel, train: Split, config: TrainingConfig, device: torch.device
+        self, network: CaptionModel, train: Split, config: TrainingConfig, team: Team
     ) -> None:
+        device = team.device
         self.network = network.to(device)
-        self.device = device
+        self.team = team
+        self._together = (
+            DistributedDataParallel(_Objective(network), broadcast_buffers=False)
+            if team.shard.count > 1
+            else None
+        )
+        self._piece = config.batch_size  # the most photos in one pass
         self._train = train
         self._config = config
         self._batch_size = min(config.batch_size, max(2, len(train) // _FEWEST_STEPS))
@@ -63,27 +75,54 @@ class Trainer:
         torch.manual_seed(epoch_seed(seed, epoch))
         self.network.train()
         groups = self._train.groups(self._batch_size, shuffle=True)
-        total = torch.zeros((), device=self.device)
+        if not self.team.leads:
+            torch.manual_seed(epoch_seed(seed, epoch, self.team.shard.index))
+        total = torch.zeros((), device=self.team.device)
         label = f"epoch {epoch}/{self._config.epochs}"
         for step, photos in enumerate(progress(groups, label, "batch"), (epoch - 1) * self._steps):
             rate = self.learning_rate(step)
-            total += self._step(self._train.batch(photos, self.device), rate)
-        if not all(tensor.isfinite().all() for tensor in (total, *self.network.parameters())):
+            total += self._step(photos, rate)
+        (loss,) = self.team.total([float(total) / len(groups)])
+        if not (math.isfinite(loss) and all(p.isfinite().all() for p in self.network.parameters())):
             raise CapnetError(f"training diverged in epoch {epoch}; lower training.learning_rate")
-        return {"train/loss": float(total) / len(groups), "train/learning_rate": rate}
+        return {"train/loss": loss, "train/learning_rate": rate}
 
-    def _step(self, batch: Batch, rate: float) -> Tensor:
+    def gradients(self, photos: list[int]) -> Tensor:
+        """Set the gradients of the mean loss on `photos`, and give this process's part of it."""
+        own, words = list(self.team.shard.share(photos)), self._train.word_count(photos)
+        total = torch.zeros((), device=self.team.device)
+
+        def accumulate() -> None:
+            self.optimiser.zero_grad()
+            total.zero_()
+            for start in range(0, len(own), self._piece):
+                batch = self._train.batch(own[start : start + self._piece])
+                with torch.autocast("cuda", torch.float16, enabled=self._half):
+                    loss = word_loss(self.network, batch, self._config.label_smoothing) / words
+                # Gradients are averaged over the team, and their sum is wanted.
+                self._scaler.scale(loss * self.team.shard.count).backward()
+                total.add_(loss.detach())
+
+        while not fits(accumulate, last_try=self._piece == 1):
+            self._piece = max(1, min(self._piece, len(own)) // 2)
+            log.warning("out of memory: going on with %d photo(s) a pass", self._piece)
+        if self._together:
+            # The exchange has a pass of its own, which adds nothing. So it happens exactly once,
+            # even in a process that had no photos or had to start again.
+            every = self.network.parameters
+            nothing = self._together(lambda: 0 * torch.stack([p.sum() for p in every()]).sum())
+            self._scaler.scale(nothing).backward()
+        return total
+
+    def _step(self, photos: list[int], rate: float) -> Tensor:
         for group in self.optimiser.param_groups:
             group["lr"] = rate
-        with torch.autocast("cuda", torch.float16, enabled=self._half):
-            loss = word_loss(self.network, batch, self._config.label_smoothing)
-        self.optimiser.zero_grad()
-        self._scaler.scale(loss).backward()
+        loss = self.gradients(photos)
         self._scaler.unscale_(self.optimiser)
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), self._config.gradient_clip)
         self._scaler.step(self.optimiser)
         self._scaler.update()
-        return loss.detach()
+        return loss
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """The optimiser's tensors by parameter name, and the loss scale."""
@@ -100,12 +139,12 @@ class Trainer:
             name, key = label.split(":")
             on_host = key == "step" and not self.optimiser.defaults["fused"]
             self.optimiser.state[parameters[name]][key] = (
-                value if on_host else value.to(self.device)
+                value if on_host else value.to(self.team.device)
             )
         if scaler and self._half:
             self._scaler.load_state_dict(scaler)
 
 
-def epoch_seed(seed: int, epoch: int) -> int:
-    # The CPU generator keeps only 32 bits of a seed, so the two are mixed, not shifted together.
-    return int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0])
+def epoch_seed(seed: int, epoch: int, *more: int) -> int:
+    # The CPU generator keeps only 32 bits of a seed, so these are mixed, not shifted together.
+    return int(np.random.SeedSequence([seed, epoch, *more]).generate_state(1)[0])

@@ -6,13 +6,20 @@ from collections.abc import Mapping
 
 import torch
 
-from capnet.decoding import search
+from capnet.devices import in_halves
 from capnet.metrics import BLEU_VARIANTS, CIDER, segments_of
 from capnet.model import CaptionModel
 from capnet.model_folder import TrainedModel
-from capnet.text import detokenize
 from capnet.training.data import Split
-from capnet.training.trainer import word_loss
+from capnet.training.loss import word_loss
+
+FIGURES = (
+    "dev/cider",
+    "dev/bleu4",
+    "dev/loss",
+    "dev/loss_shuffled_images",
+    "dev/distinct_captions",
+)
 
 _BATCH = 32
 _LEAST_LOSS_GAP = 0.02  # nats a word
@@ -20,22 +27,16 @@ _FEWEST_TO_JUDGE = 4
 
 
 @torch.inference_mode()
-def validate(
-    model: TrainedModel, dev: Split, device: torch.device
-) -> tuple[dict[str, float], list[str]]:
+def validate(model: TrainedModel, dev: Split) -> tuple[dict[str, float], list[str]]:
     """The dev figures, and a caption for each dev photo."""
     network = model.network.eval()
-    captions = [
-        detokenize(model.vocabulary.decode(best[0].words))
-        for photos in dev.groups(_BATCH)
-        for best in search(network, dev.vectors(photos).to(device), model.decoding)
-    ]
+    captions = [text for photos in dev.groups(_BATCH) for text in model.texts(dev.features(photos))]
     segments = segments_of(captions, [example.captions for example in dev.examples])
     figures = {
         "dev/cider": CIDER(segments)["cider"],
         "dev/bleu4": BLEU_VARIANTS["coco"](segments)["bleu4"],
-        "dev/loss": _loss(network, dev, device, shift=0),
-        "dev/loss_shuffled_images": _loss(network, dev, device, shift=len(dev) // 2),
+        "dev/loss": _loss(network, dev, shift=0),
+        "dev/loss_shuffled_images": _loss(network, dev, shift=len(dev) // 2),
         "dev/distinct_captions": len(set(captions)) / len(captions),
     }
     return figures, captions
@@ -52,10 +53,10 @@ def ignores_image(figures: Mapping[str, float], photos: int) -> bool:
     return photos >= _FEWEST_TO_JUDGE and (gap < _LEAST_LOSS_GAP or one_caption)
 
 
-def _loss(network: CaptionModel, dev: Split, device: torch.device, shift: int) -> float:
-    total = words = 0.0
-    for photos in dev.groups(_BATCH):
-        batch = dev.batch(photos, device, shift=shift)
-        total += float(word_loss(network, batch)) * batch.word_count
-        words += batch.word_count
-    return total / words
+def _loss(network: CaptionModel, dev: Split, shift: int) -> float:
+    def loss(photos: torch.Tensor) -> float:
+        return float(word_loss(network, dev.batch(photos.tolist(), shift=shift)))
+
+    groups = torch.arange(len(dev)).split(_BATCH)
+    total = sum(part for group in groups for part in in_halves(loss, group))
+    return total / dev.word_count(range(len(dev)))

@@ -21,7 +21,7 @@ def random_model(seed, words=3, architecture="merge", end_bias=0.0):
 
 def following(model, vector, words):
     """Next-word log probabilities after each prefix, computed with no cached state."""
-    logits, _ = model(model.image(vector[None]), torch.tensor([[START, *words]]))
+    logits = model(vector[None], torch.tensor([[START, *words]]))
     return logits[0].log_softmax(-1).tolist()
 
 

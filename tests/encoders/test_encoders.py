@@ -26,7 +26,7 @@ def seeded(name, **arguments):
 
 
 def vector(name, source, photo):
-    encoder = Encoder(describe(name, source and str(source)), CPU)
+    encoder = Encoder(describe(name, source and str(source)), CPU, "best")
     return torch.from_numpy(encoder.encode([encoder.pixels(photo)])[0])
 
 
@@ -73,7 +73,8 @@ def test_a_timm_folder_brings_its_own_preprocessing(tmp_path, resnet, photo):
     (tmp_path / "config.json").write_text(json.dumps({"pretrained_cfg": published}))
     crop = transforms.CenterCrop(224)(transforms.Resize(235, Image.Resampling.BICUBIC)(photo))
     expected = (transforms.ToTensor()(crop) - 0.4) / 0.25
-    assert distance(describe("resnet50", str(tmp_path)).preprocessing(photo), expected) < 1e-3
+    ours = describe("resnet50", str(tmp_path)).preprocessing
+    assert distance(ours.scale(torch.from_numpy(ours.square(photo))[None])[0], expected) < 1e-3
 
 
 @pytest.mark.parametrize("size", [(1, 1), (30000, 40), (1, 60000)])

@@ -1,10 +1,11 @@
 import pytest
 import torch
 
-from capnet.model import ModelConfig, build_model
+from capnet.model import ModelConfig, Rows, build_model
 from capnet.model.parts import Dropout
 
 WORDS = torch.tensor([[1, 5, 6, 7], [1, 8, 4, 0]])
+OWNER = torch.arange(2)
 
 
 def model(architecture):
@@ -12,29 +13,27 @@ def model(architecture):
     config = ModelConfig(
         architecture=architecture, embedding=6, hidden=7, image=5, feed_forward=(8, 4)
     )
+    config = config.model_copy(update={"dropout": 0, "inner_dropout": 0})
     return build_model(config, 9, 3).eval()
 
 
 @pytest.mark.parametrize(("architecture", "sees"), [("merge", False), ("inject", True)])
 def test_only_the_inject_lstm_sees_the_image(architecture, sees):
     network = model(architecture)
-    (logits, state), (other_logits, other_state) = (
-        network(network.image(torch.randn(2, 3)), WORDS) for _ in range(2)
-    )
-    assert not torch.allclose(logits, other_logits)
+    one, other = torch.randn(2, 2, 3)
+    assert not torch.allclose(network(one, WORDS), network(other, WORDS))
+    state, other_state = (network.read(WORDS, None, network.see(x), OWNER)[1] for x in (one, other))
     assert torch.equal(torch.cat(state), torch.cat(other_state)) != sees
 
 
 @pytest.mark.parametrize("architecture", ["merge", "inject"])
-def test_one_pass_equals_word_by_word(architecture):
-    network = model(architecture)
-    image = network.image(torch.randn(2, 3))
-    state, steps = None, []
+def test_training_in_one_pass_equals_decoding_word_by_word(architecture):
+    network, features = model(architecture), torch.randn(2, 3)
+    sight, state, steps = network.see(features), None, []
     for word in WORDS.split(1, dim=1):
-        logits, state = network(image, word, state)
-        steps.append(logits)
-    whole, _ = network(image, WORDS, keep=WORDS > 0)
-    torch.testing.assert_close(whole, torch.cat(steps, 1)[WORDS > 0])
+        states, state = network.read(word, state, sight, OWNER)
+        steps.append(network.logits(network.merge(sight, states[:, 0], Rows(OWNER, 1))))
+    torch.testing.assert_close(network.train()(features, WORDS), torch.stack(steps, 1))
 
 
 def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():

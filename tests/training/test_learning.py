@@ -9,8 +9,7 @@ import capnet
 from capnet.model.parts import ImageProjection
 from capnet.model_folder import load_model
 from capnet.training import epochs
-from capnet.training.trainer import Trainer
-from tests.support import draw_dataset, same_weights, write_csv
+from tests.support import draw_dataset, needs_cuda, same_weights, write_csv
 
 QUICK = {"training.epochs": 2}
 
@@ -44,7 +43,7 @@ def test_the_inject_baseline_learns_too(config, shapes, tmp_path, caplog):
     assert "the image does not matter" not in caplog.text
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@needs_cuda
 def test_mixed_precision_on_cuda_learns_and_repeats(config, shapes, tmp_path):
     for name in "ab":
         capnet.train(config, data=shapes, out=tmp_path / name, device="cuda")
@@ -125,17 +124,6 @@ def test_bad_photos_copies_of_test_photos_and_long_captions_are_reported(cli, co
     assert f"also in dev or test, such as {dataset.train[1].photo}" in result.err
     assert "22 photos" in result.err
     assert "22 caption(s) cut to 4 words" in result.err
-
-
-def test_a_batch_holds_word_indices_and_only_its_own_features(
-    config, shapes, tmp_path, monkeypatch
-):
-    batches, step = [], Trainer._step
-    monkeypatch.setattr(Trainer, "_step", lambda t, b, r: batches.append(b) or step(t, b, r))
-    capnet.train(config, data=shapes, out=tmp_path, overrides=QUICK | {"training.batch_size": 8})
-    (first,) = batches[0].captions
-    assert (batches[0].vectors.shape, first.words.shape) == ((8, 96), (8, 6))
-    assert (first.targets.shape, first.targets.dtype) == ((8 * 6,), torch.int64)
 
 
 def _train(config, data, out):

@@ -1,0 +1,46 @@
+"""Every speed ratio in docs/performance.md, from one run on this machine.
+
+python -m benchmarks FLICKR8K [--newfc CHECKOUT] [--smolvlm] [--plot FILE] [--only PART ...]
+"""
+
+from __future__ import annotations
+
+import logging
+from argparse import ArgumentParser
+from pathlib import Path
+
+import capnet
+from benchmarks import head, photos, processes, smolvlm
+from benchmarks.timing import hardware
+
+_PARTS = ("photos", "large", "start", "head", "scaling")
+
+
+def main() -> None:
+    parser = ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("data", type=Path, help="Flickr8k's top folder")
+    parser.add_argument("--newfc", type=Path, help="a checkout of ImageCaptioning.pytorch")
+    parser.add_argument("--smolvlm", action="store_true", help="download and time SmolVLM-256M")
+    parser.add_argument("--plot", type=Path, help="draw CIDEr against photos a second here")
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
+    arguments = parser.parse_args()
+    logging.getLogger("capnet").setLevel(logging.ERROR)
+    dataset = capnet.load_dataset(arguments.data)
+    print(hardware(), flush=True)
+    if "photos" in arguments.only:
+        photos.speeds(dataset, arguments.plot)
+    if arguments.smolvlm:
+        smolvlm.compare(dataset)
+    if "large" in arguments.only:
+        photos.large(dataset)
+    if "start" in arguments.only:
+        processes.cold_start(dataset)
+    if "head" in arguments.only:
+        head.against_newfc(dataset, arguments.newfc)
+    if "scaling" in arguments.only:
+        processes.scaling(dataset)
+        head.scaling(dataset)
+
+
+if __name__ == "__main__":
+    main()

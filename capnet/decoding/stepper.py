@@ -1,0 +1,49 @@
+"""The model's side of a search: next-word probabilities, with no work done twice."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from capnet.model import CaptionModel, Rows, State
+from capnet.text import Vocabulary
+
+
+class Stepper:
+    """Holds a table of hypotheses, [photos, width], each a node in a tree of prefixes.
+
+    On a CPU, hypotheses with the same words share a node, across beams and photos, and empty
+    places cost nothing. Counting those would make a GPU's host wait, so there every place is run.
+    """
+
+    def __init__(self, model: CaptionModel, features: Tensor) -> None:
+        self.on_host = features.is_cpu
+        self._model = model
+        self._sight = model.see(features)
+        self._state: State | None = None  # of each node
+        self._node = torch.zeros((len(features), 1), dtype=torch.long, device=features.device)
+        self._word = torch.full_like(self._node, Vocabulary.START)  # chosen, but not yet read
+
+    def following(self, alive: Tensor) -> tuple[Tensor, Tensor]:
+        """Places [rows] that cover those `alive`, and their next-word log probabilities."""
+        model, vocabulary = self._model, self._model.embedding.num_embeddings
+        everywhere = torch.arange(alive.numel(), device=alive.device)
+        rows = Rows(everywhere[alive.flatten()] if self.on_host else everywhere, alive.shape[1])
+        before, word = self._node.flatten()[rows.place], self._word.flatten()[rows.place]
+        node = everywhere[: len(word)]
+        if self.on_host and not model.states_depend_on_photo:
+            prefixes, node = (before * vocabulary + word).unique(return_inverse=True)
+            before, word = prefixes // vocabulary, prefixes % vocabulary
+        state = self._state and (self._state[0][before], self._state[1][before])
+        states, self._state = model.read(word[:, None], state, self._sight, rows.owner)
+        self._node = torch.zeros_like(everywhere).index_copy_(0, rows.place, node).view_as(alive)
+        logits = model.logits(model.merge(self._sight, states[node, 0], rows))
+        return rows.place, logits.float().log_softmax(dim=1)
+
+    def take(self, parent: Tensor, word: Tensor) -> None:
+        """The new table: each place goes on from its photo's `parent` with `word`."""
+        self._node, self._word = self._node.gather(1, parent), word
+
+    def keep(self, photos: Tensor) -> None:
+        self._node, self._word = self._node[photos], self._word[photos]
+        self._sight = tuple(part[photos] for part in self._sight)

@@ -1,0 +1,109 @@
+"""Running an encoder: 8-bit or fp32 on a CPU, half precision on a GPU."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from capnet.devices import in_halves, to_device
+from capnet.encoders import graphs, siglip, siglip_graph, weights
+from capnet.encoders.spec import GRID, EncoderSpec, Features, Pixels
+from capnet.encoders.table import architecture, at_speed
+from capnet.errors import CapnetError
+from capnet.images import Photo, load_photo
+
+_ACCELERATOR_BATCH = 32
+
+
+class Encoder:
+    """Photos to features. The network is loaded when the first photo needs it.
+
+    On a CPU, any number of threads may call `pixels` and `encode` at once.
+    """
+
+    def __init__(self, spec: EncoderSpec, device: torch.device, speed: str | None = None) -> None:
+        spec = at_speed(spec, speed)
+        precision: str = spec.variant.precision
+        if device.type == "cuda" and speed != "best":
+            precision = "fp16"
+        elif device.type != "cpu":
+            precision = "fp32"
+        variant = spec.variant.model_copy(update={"precision": precision})
+        self.spec = spec.model_copy(update={"variant": variant})  # as it runs on this device
+        self.device = device
+        dim = architecture(spec.name).dim
+        self.shape = (dim,) if spec.output == "pooled" else (1 + GRID**2, dim)
+        self._batch = _ACCELERATOR_BATCH
+        self._runner: Any = None
+        self._loading = threading.Lock()
+
+    def network(self) -> nn.Module:
+        """A new fp32 network on the CPU."""
+        spec = self.spec
+        path = weights.locate(spec.weights)
+        tensors = weights.read_tensors(path)
+        try:
+            return architecture(spec.name).build(tensors, spec.preprocessing, spec.variant).eval()
+        except ValueError as error:
+            raise CapnetError(f"{path}: not {spec.name} weights: {error}") from error
+
+    def pixels(self, photo: Photo) -> Pixels:
+        preprocessing = self.spec.preprocessing
+        image = load_photo(photo, preprocessing.min_side)
+        return preprocessing.square(image, self.spec.variant.size)
+
+    def encode(self, pixels: Sequence[Pixels]) -> Features:
+        """[photos, *shape], the same to the bit whatever photos are encoded together.
+
+        Kernels round differently at different batch sizes, and 8-bit scales come from a whole
+        call. So a CPU takes one photo a call, and a GPU a batch that is padded to one size.
+        """
+        features = np.empty((len(pixels), *self.shape), self.spec.dtype)
+        done = 0
+        while done < len(pixels):
+            size = 1 if self.device.type == "cpu" else self._batch
+            for output in self._run(list(pixels[done : done + size]), size):
+                pooled = self.spec.output == "pooled" and output.ndim == 2
+                features[done] = output[0] if pooled else output
+                done += 1
+        if not np.isfinite(features).all():
+            advice = ". Try --speed best" * (self.spec.variant.precision != "fp32")
+            raise CapnetError(
+                f"{self.spec.weights.source}: these weights give infinite features{advice}"
+            )
+        return features
+
+    def _run(self, pixels: list[Pixels], size: int) -> Sequence[Features]:
+        with self._loading:
+            self._runner = self._runner or self._load()
+        if self.spec.variant.precision == "int8":
+            return self._runner.run(None, {"pixels": pixels[0]})
+        batch = torch.from_numpy(np.stack(pixels + pixels[:1] * (size - len(pixels))))
+        parts = in_halves(self._forward, batch)
+        self._batch = len(parts[0]) if len(parts) > 1 else self._batch
+        return list(np.concatenate(parts)[: len(pixels)])
+
+    @torch.inference_mode()
+    def _forward(self, pixels: torch.Tensor) -> Features:
+        scaled = self.spec.preprocessing.scale(to_device(pixels, self.device))
+        half = self.spec.variant.precision == "fp16"
+        return self._runner(scaled.half() if half else scaled).float().cpu().numpy()
+
+    def _load(self) -> Any:
+        if self.spec.variant.precision == "int8":
+            # One graph gives both the pooled vector and the patches.
+            name = self.spec.model_copy(update={"output": "pooled"}).cache_name()
+            return graphs.open_graph(name, self._graph)
+        dtype = torch.float16 if self.spec.variant.precision == "fp16" else torch.float32
+        return self.network().to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def _graph(self) -> bytes:
+        tower = self.network()
+        if not isinstance(tower, siglip.Tower):
+            raise CapnetError(f"{self.spec.name} does not run in 8 bits")
+        return siglip_graph.image_graph(tower, self.spec.preprocessing)

@@ -1,0 +1,66 @@
+"""The encoders by name, and from a name and a speed to a spec."""
+
+from __future__ import annotations
+
+from pydantic import field_validator
+
+from capnet.encoders import convnets, siglip, weights
+from capnet.encoders.spec import SPEEDS, Architecture, EncoderSpec, Speed, Variant
+from capnet.errors import CapnetError, reason
+from capnet.settings import Settings
+
+ENCODERS: dict[str, Architecture] = {
+    "vgg19": convnets.VGG19,
+    "resnet50": convnets.RESNET50,
+    "resnet101": convnets.RESNET101,
+    "resnet152": convnets.RESNET152,
+    "inception_v3": convnets.INCEPTION_V3,
+    "siglip": siglip.SIGLIP,
+}
+
+
+class EncoderConfig(Settings):
+    name: str = "siglip"
+    weights: str | None = None  # a hub id or a file; by default the publisher's
+    speed: Speed | None = None  # by default balanced, where the encoder has it
+
+    @field_validator("name")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        if name not in ENCODERS:
+            raise ValueError(f"the encoders are {', '.join(ENCODERS)}")
+        return name
+
+
+def architecture(name: str) -> Architecture:
+    if name not in ENCODERS:
+        raise CapnetError(f"unknown encoder {name!r}; the encoders are {', '.join(ENCODERS)}")
+    return ENCODERS[name]
+
+
+def describe(name: str, source: str | None = None, speed: str | None = None) -> EncoderSpec:
+    """The spec of encoder `name` with weights from a hub id, a file or else its publisher."""
+    row = architecture(name)
+    variant = _variant(name, speed) if speed else row.speeds.get("balanced", Variant())
+    pinned, config = weights.identify(source or row.default_weights())
+    try:
+        preprocessing = row.preprocessing(pinned.sha256, config)
+    except (LookupError, TypeError, ValueError) as error:
+        raise CapnetError(
+            f"{pinned.source}: cannot read the preprocessing in its config.json: {reason(error)}"
+        ) from error
+    return EncoderSpec(name=name, weights=pinned, preprocessing=preprocessing, variant=variant)
+
+
+def at_speed(spec: EncoderSpec, speed: str | None) -> EncoderSpec:
+    """`spec` at a named speed, or as it is."""
+    return spec.model_copy(update={"variant": _variant(spec.name, speed)}) if speed else spec
+
+
+def _variant(name: str, speed: str) -> Variant:
+    offered = {**architecture(name).speeds, "best": Variant()}
+    if speed not in SPEEDS:
+        raise CapnetError(f"unknown speed {speed!r}; the speeds are {', '.join(SPEEDS)}")
+    if speed not in offered:
+        raise CapnetError(f"{name} has no speed {speed!r}, only {', '.join(offered)}")
+    return offered[speed]
