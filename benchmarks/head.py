@@ -28,11 +28,14 @@ from capnet.model import CaptionModel, ModelConfig, build_model
 from capnet.processes import Shard, Team
 from capnet.text import Vocabulary, tokenize
 from capnet.training.config import TextConfig, TrainingConfig
-from capnet.training.data import Split, grow_vocabulary
+from capnet.training.data import grow_vocabulary
+from capnet.training.objectives import Likelihood
+from capnet.training.splits import Split
+from capnet.training.stages import Kind, Stage
 from capnet.training.start import standardise_on
 from capnet.training.trainer import Trainer
 
-_SIZES, _TEXT, _TRAINING = ModelConfig(), TextConfig(), TrainingConfig(epochs=1)
+_SIZES, _TEXT, _TRAINING = ModelConfig(), TextConfig(), TrainingConfig()
 _DECODED, _DECODING_BATCH = 512, 64
 
 
@@ -42,8 +45,8 @@ class _Bench:
     def __init__(self, dataset: Dataset, checkout: Path | None) -> None:
         self.device = pick_device()
         self._extractor = Extractor(Encoder(describe("siglip"), self.device))
-        captioned = [(example, "") for example in dataset.train]
-        self.vocabulary = grow_vocabulary(Vocabulary([]), captioned, _TEXT)
+        captions = (caption for example in dataset.train for caption in example.captions)
+        self.vocabulary = grow_vocabulary(Vocabulary([]), captions, _TEXT)
         self.peer = self._newfc(checkout) if checkout else None
 
     def split(self, examples: Sequence[Example]) -> Split:
@@ -54,8 +57,10 @@ class _Bench:
 
     def ours(self, split: Split) -> tuple[CaptionModel, Callable[[], object]]:
         network = build_model(_SIZES, len(self.vocabulary), self._extractor.encoder.shape[-1])
-        standardise_on(network, split)
-        trainer = Trainer(network, split, _TRAINING, Team(self.device, Shard()))
+        standardise_on(network, [split])
+        parts = [(Likelihood(split, _TRAINING.label_smoothing), 1.0)]
+        stage = Stage(Kind.CAPTIONS, 1, _TRAINING.learning_rate, parts)
+        trainer = Trainer(network, stage, _TRAINING, Team(self.device, Shard()))
         return network, partial(trainer.run_epoch, 1, 0)
 
     def theirs(self, split: Split) -> Callable[[], None]:
@@ -64,7 +69,7 @@ class _Bench:
         criterion = importlib.import_module("captioning.modules.losses").LanguageModelCriterion()
         optimiser = torch.optim.Adam(peer.parameters(), 2e-3)
         batches = []
-        for photos in split.groups(_TRAINING.batch_size, shuffle=True):
+        for photos in split.groups(_TRAINING.batch_size):
             captions = [caption for photo in photos for caption in split.examples[photo].captions]
             # Its one marker is 0, and its configs cut captions at 16 words.
             ids = [[0, *self.vocabulary.encode(tokenize(c))[:16], 0] for c in captions]

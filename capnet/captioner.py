@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any, Literal, overload
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
+from torch import Tensor
 
 from capnet import decoding
 from capnet.decoding import DecodingOptions, Hypothesis
-from capnet.devices import pick_device
-from capnet.encoders import Encoder
+from capnet.devices import in_halves, pick_device
+from capnet.encoders.spec import GRID
 from capnet.errors import CapnetError, PhotoError
-from capnet.extraction import Encoded, Extractor
+from capnet.extraction import CHUNK, Encoded, Extractor
 from capnet.images import Photo, find_photos
+from capnet.model.confidence import confidences
+from capnet.model.gated import GatedModel
 from capnet.model_folder import ModelSource, TrainedModel, load_model
-from capnet.text import detokenize
+from capnet.text import Vocabulary
 
 _PHOTO_TYPES = (str, os.PathLike, Image.Image)
 
@@ -27,6 +33,7 @@ _PHOTO_TYPES = (str, os.PathLike, Image.Image)
 class Caption:
     text: str
     logprob: float  # natural log of the caption's probability, without the length penalty
+    confidence: float  # 0 to 1: the share of dev captions that it is expected to score above
     image: str | None  # the path as given; None for an image in memory
     words: tuple[str, ...]  # the model's tokens
     finished: bool  # False if the length or likelihood limit cut it short
@@ -39,13 +46,13 @@ class Caption:
 class Captioner:
     """A trained model with its encoder. Make one with `Captioner.load`.
 
-    The methods that decode take these keyword options, and default to the model's own:
-    `beam`, `n_best`, `max_length`, `length_penalty`, `no_repeat_ngram` and `min_logprob`.
+    The methods that decode take the decoding flags as keyword options, such as `beam`, `n_best`
+    and `sample`, and default to the model's own.
     """
 
     def __init__(self, model: TrainedModel, device: torch.device, speed: str | None = None) -> None:
         self._model = model
-        self._extractor = Extractor(Encoder(model.encoder, device, speed), need_cache=False)
+        self._extractor = Extractor(model.open_encoder(device, speed), need_cache=False)
         model.network.to(device)
 
     @classmethod
@@ -102,12 +109,27 @@ class Captioner:
     def trace(self, photo: Photo, **options: Any) -> list[list[Caption]]:
         """The hypotheses that the beam held after each step of the search, likeliest first."""
         settings = self._model.decoding.changed(**options)
+        encoded = self._one(photo)
+        with self._extractor.stacked([encoded]) as features:
+            steps = decoding.trace(self._model.network, features[0], settings)
+            return [self._captions([encoded.photo], features, [0] * len(s), s) for s in steps]
+
+    def attention(self, photo: Photo, **options: Any) -> list[tuple[str, NDArray[np.float32]]]:
+        """Each word of the caption, with where it looked: a 7 by 7 grid over the whole photo."""
+        network, settings = self._model.network, self._model.decoding.changed(**options)
+        if not (isinstance(network, GatedModel) and network.attention):
+            raise CapnetError("this model has no attention; train one with model.attention_heads")
+        with self._extractor.stacked([self._one(photo)]) as features, torch.inference_mode():
+            words = decoding.search(network, features, settings)[0][0].words
+            before = torch.tensor([Vocabulary.START, *words[:-1]], device=features.device)
+            grids = network.looks(features[0], before).view(-1, GRID, GRID).cpu().numpy()
+        return list(zip(self._model.vocabulary.decode(words), grids, strict=True))
+
+    def _one(self, photo: Photo) -> Encoded:
         (encoded,) = self._extractor.each(_each(photo))
         if isinstance(encoded, PhotoError):
             raise encoded
-        with self._extractor.stacked([encoded]) as features:
-            steps = decoding.trace(self._model.network, features[0], settings)
-        return [[self._caption(encoded.photo, [each]) for each in step] for step in steps]
+        return encoded
 
     def _results(
         self, photos: Iterable[Photo | PhotoError], options: DecodingOptions
@@ -115,24 +137,42 @@ class Captioner:
         for chunk in self._extractor.chunks(photos):
             good = [result for result in chunk if isinstance(result, Encoded)]
             with self._extractor.stacked(good) as features:
-                found = iter(decoding.search(self._model.network, features, options))
+                found = decoding.search(self._model.network, features, options)
+                owners = [i for i, ranked in enumerate(found) for _ in ranked]
+                photos_read = [each.photo for each in good]
+                captions = self._captions(photos_read, features, owners, list(chain(*found)))
+            left, counts = iter(captions), map(len, found)
             for result in chunk:
-                yield (
-                    self._caption(result.photo, next(found))
-                    if isinstance(result, Encoded)
-                    else result
-                )
+                if isinstance(result, PhotoError):
+                    yield result
+                else:
+                    best, *others = islice(left, next(counts))
+                    yield replace(best, alternatives=tuple(others))
 
-    def _caption(self, photo: Photo, ranked: list[Hypothesis]) -> Caption:
-        words = tuple(self._model.vocabulary.decode(ranked[0].words))
-        return Caption(
-            text=detokenize(words),
-            logprob=ranked[0].logprob,
-            image=None if isinstance(photo, Image.Image) else os.fspath(photo),
-            words=words,
-            finished=ranked[0].finished,
-            alternatives=tuple(self._caption(photo, [other]) for other in ranked[1:]),
-        )
+    def _captions(
+        self, photos: Sequence[Photo], features: Tensor, owners: list[int], found: list[Hypothesis]
+    ) -> list[Caption]:
+        """Each of `found` describes the one of `photos` and `features` that `owners` names."""
+
+        def trust(some: Tensor) -> list[float]:
+            chosen = some.tolist()
+            own = features[[owners[i] for i in chosen]]
+            return confidences(self._model.network, own, [found[i].words for i in chosen])
+
+        batches = torch.arange(len(found)).split(CHUNK) if found else ()
+        trusts = [value for batch in batches for part in in_halves(trust, batch) for value in part]
+        names = [None if isinstance(each, Image.Image) else os.fspath(each) for each in photos]
+        return [
+            Caption(
+                text=self._model.text(hypothesis.words),
+                logprob=hypothesis.logprob,
+                confidence=confidence,
+                image=names[owner],
+                words=tuple(self._model.vocabulary.decode(hypothesis.words)),
+                finished=hypothesis.finished,
+            )
+            for owner, hypothesis, confidence in zip(owners, found, trusts, strict=True)
+        ]
 
 
 def _each(photos: Any) -> Iterator[Photo | PhotoError]:

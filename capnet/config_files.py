@@ -76,6 +76,8 @@ def _find(source: str | os.PathLike[str]) -> Path:
 def _places(node: yaml.Node | None, key: Key, path: Path) -> dict[Key, str]:
     """The file and line of every key. YAML itself would let a repeated key win in silence."""
     places: dict[Key, str] = {}
+    for i, item in enumerate(node.value) if isinstance(node, yaml.SequenceNode) and key else ():
+        places |= _places(item, (*key, str(i)), path) if len(key) == 1 else {}
     for name, value in node.value if isinstance(node, yaml.MappingNode) and len(key) < 3 else ():
         inner = (*key, str(name.value))
         place = f"{path}, line {name.start_mark.line + 1}"
@@ -88,5 +90,7 @@ def _places(node: yaml.Node | None, key: Key, path: Path) -> dict[Key, str]:
 def _with(values: Any, key: Key, value: Any) -> Any:
     if not key:
         return value
+    if isinstance(values, list) and key[0] in map(str, range(len(values))):
+        return [_with(v, key[1:], value) if str(i) == key[0] else v for i, v in enumerate(values)]
     values = values if isinstance(values, dict) else {}
     return {**values, key[0]: _with(values.get(key[0]), key[1:], value)}

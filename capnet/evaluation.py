@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from capnet.datasets import Example, load_dataset
+from capnet.decoding import search
 from capnet.devices import pick_device
-from capnet.encoders import Encoder
 from capnet.errors import CapnetError
 from capnet.extraction import Extractor, in_chunks
 from capnet.metrics import Scores, metrics, score_captions
@@ -31,7 +31,7 @@ def evaluate(
     trained = load_model(model)
     settings = trained.decoding.changed(**options)
     trained.network.to(chosen)
-    extractor = Extractor(Encoder(trained.encoder, chosen, speed), need_cache=False)
+    extractor = Extractor(trained.open_encoder(chosen, speed), need_cache=False)
     dataset = load_dataset(data)
     examples = dataset.split(split)
 
@@ -39,14 +39,16 @@ def evaluate(
     scored: list[tuple[Example, str]] = []
     for chunk in in_chunks(extractor.readable(examples, "captioning")):
         with extractor.stacked([photo for _, photo in chunk]) as features:
-            captions += trained.texts(features, settings)
+            found = search(trained.network, features, settings)
+        captions += [trained.text(ranked[0].words) for ranked in found]
         scored += [(example, photo.digest) for example, photo in chunk]
     if not captions:
         raise CapnetError(f"{data}: no photo of the {split} split can be read")
     warn_if_trained_on(trained.trained_on, scored, "the model")
     references = [example.captions for example, _ in scored]
     scores = score_captions(captions, references, bleu)
-    decoded = "|".join(f"{k}:{v}" for k, v in settings if v and k != "n_best")
+    unused = ("n_best",) if settings.sample else ("n_best", "temperature", "top_k", "seed")
+    decoded = "|".join(f"{k}:{v}" for k, v in settings if v and k not in unused)
     decoded += f"|speed:{speed}" if speed else ""
     return replace(
         scores,

@@ -7,16 +7,16 @@ import json
 import logging
 import os
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
 
 from capnet import storage
-from capnet.decoding import DecodingOptions, search
-from capnet.encoders import architecture
+from capnet.decoding import DecodingOptions
+from capnet.encoders import Encoder, architecture
 from capnet.encoders.spec import EncoderSpec
 from capnet.encoders.weights import hub_file, is_hub_id
 from capnet.errors import CapnetError, reason
@@ -53,11 +53,13 @@ class TrainedModel:
     vocabulary: Vocabulary
     network: CaptionModel
     trained_on: frozenset[int]  # the `fingerprints` of its training photos
+    tuned: Mapping[str, torch.Tensor] = field(default_factory=dict)  # encoder tensors of its own
 
-    def texts(self, features: torch.Tensor, options: DecodingOptions | None = None) -> list[str]:
-        """The best caption of each photo."""
-        found = search(self.network, features, options or self.decoding)
-        return [detokenize(self.vocabulary.decode(ranked[0].words)) for ranked in found]
+    def open_encoder(self, device: torch.device, speed: str | None = None) -> Encoder:
+        return Encoder(self.encoder, device, speed, self.tuned)
+
+    def text(self, words: Sequence[int]) -> str:
+        return detokenize(self.vocabulary.decode(words))
 
 
 def fingerprints(example: Example, digest: str) -> set[int]:
@@ -95,14 +97,17 @@ def make_model_folder(folder: Path) -> None:
 
 
 def save_model(model: TrainedModel, folder: Path) -> None:
+    own = model.network.state_dict()
+    tuned = {**model.tuned, **_take_encoder(own)}
     config = _ConfigFile(
-        encoder=model.encoder,
+        encoder=model.encoder.model_copy(update={"tuned": _digest(tuned)}),
         model=model.config,
         decoding=model.decoding,
         vocabulary=model.vocabulary.tokens,
     )
     tensors = {
-        **model.network.state_dict(),
+        **own,
+        **{f"encoder.{name}": tensor for name, tensor in tuned.items()},
         "trained_on": torch.tensor(sorted(model.trained_on), dtype=torch.int64),
     }
     notes = {"vocabulary_sha256": content_hash(config.vocabulary)}
@@ -122,6 +127,7 @@ def load_model(source: ModelSource = None) -> TrainedModel:
     vocabulary = Vocabulary(config.vocabulary[len(Vocabulary.MARKERS) :])
     with torch.random.fork_rng(devices=[]):  # building draws numbers; the caller's stay as they are
         network = build_model(config.model, len(vocabulary), architecture(config.encoder.name).dim)
+    tuned = _take_encoder(tensors)
     try:
         trained_on = frozenset(tensors.pop("trained_on").tolist())
         network.load_state_dict(tensors)
@@ -129,9 +135,23 @@ def load_model(source: ModelSource = None) -> TrainedModel:
         raise CapnetError(
             f"{weights_path}: not the network that {config_path} describes"
         ) from error
+    # The cache's key follows the tensors, even if a kill left config.json an epoch behind.
+    spec = config.encoder.model_copy(update={"tuned": _digest(tuned)})
     return TrainedModel(
-        config.encoder, config.model, config.decoding, vocabulary, network.eval(), trained_on
+        spec, config.model, config.decoding, vocabulary, network.eval(), trained_on, tuned
     )
+
+
+def _take_encoder(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    names = [name for name in tensors if name.startswith("encoder.")]
+    return {name.removeprefix("encoder.").replace("-", "."): tensors.pop(name) for name in names}
+
+
+def _digest(tensors: Mapping[str, torch.Tensor]) -> str | None:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].detach().cpu().numpy().tobytes())
+    return digest.hexdigest() if tensors else None
 
 
 def _files(source: ModelSource) -> tuple[Path, Path]:

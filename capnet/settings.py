@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
@@ -42,8 +42,9 @@ class Settings(BaseModel):
         found: list[Key] = []
         for name, field in cls.model_fields.items():
             found.append((name,))
-            if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
-                found += [(name, *key) for key in field.annotation.keys()]  # noqa: SIM118
+            for kind in (field.annotation, *get_args(field.annotation)):
+                if isinstance(kind, type) and issubclass(kind, Settings):
+                    found += [(name, *key) for key in kind.keys()]  # noqa: SIM118
         return found
 
     @classmethod
@@ -52,7 +53,8 @@ class Settings(BaseModel):
         if problem["type"] == "extra_forbidden":
             valid = cls.keys()
             last = nearest(key[-1].lower(), [k[-1] for k in valid])
-            meant = nearest(name, [".".join(k) for k in valid if k[-1] == last])
+            alike = [k for k in valid if k[-1] == last]
+            meant = ".".join(next((k for k in alike if k[:1] == key[:1]), alike[0]))
             return f"unknown key {name!r}; the nearest valid one is {meant!r}"
         if problem["type"] == "missing":
             return f"{name} is missing"

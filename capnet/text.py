@@ -29,6 +29,11 @@ _ABBREVIATION = re.compile(
 _CLITIC = re.compile(r"'(s|re|ve|ll|d|m|n'?|em|\d0s)")
 # Marks, and the second halves of "cannot", "gonna", "gimme" and "gotta".
 _MAY_JOIN = re.compile(r"[^\w -]|--|\b(not|na|me|ta)\b")
+# English words that leave a caption hanging if it ends on them.
+DANGLING = frozenset(
+    "a an the and or but of with to at for from into onto while as is are its their his that "
+    "next near".split()
+)
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Han
 
 

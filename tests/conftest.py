@@ -50,6 +50,16 @@ def trained(tmp_path_factory, config, shapes):
 
 
 @pytest.fixture(scope="session")
+def gated(tmp_path_factory, config, shapes):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAPNET_CACHE", str(tmp_path_factory.mktemp("cache")))
+        overrides = support.GATED | {"training.epochs": 6}
+        return capnet.train(
+            config, data=shapes, out=tmp_path_factory.mktemp("run"), overrides=overrides
+        )
+
+
+@pytest.fixture(scope="session")
 def siglip():
     """The shipped model's encoder weights: 813 MB, downloaded once."""
     try:

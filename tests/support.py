@@ -10,6 +10,7 @@ import random
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -51,6 +52,42 @@ encoders.ENCODERS["tiny"] = Architecture(
     ),
     build=lambda tensors, preprocessing, variant: fill(tiny_network(), tensors),
 )
+
+
+class TinyWithPatches(nn.Sequential):
+    def forward(self, pixels):
+        *layers, pool, flatten = self
+        cells = nn.Sequential(*layers)(pixels)
+        patches = nn.functional.adaptive_max_pool2d(cells, 7).flatten(2).mT
+        return torch.cat([flatten(pool(cells))[:, None], patches], dim=1)
+
+
+def tiny_text_tower(spec, device):
+    """It looks at a drawing of what the text names, and is off by a gap, as real ones are."""
+    network = fill(tiny_network(), load_file(spec.weights.source)).requires_grad_(False)
+
+    def embed(text):
+        _, colour, shape, *_ = text.split()
+        pixels = spec.preprocessing.square(draw(colour, shape, random.Random(text)))
+        vector = network(spec.preprocessing.scale(torch.from_numpy(pixels)[None]))[0]
+        return (vector / vector.norm() + torch.linspace(-0.2, 0.2, 96)).numpy()
+
+    return embed
+
+
+encoders.ENCODERS["tiny_plus"] = replace(
+    encoders.ENCODERS["tiny"],
+    build=lambda tensors, *_: fill(TinyWithPatches(*tiny_network()), tensors),
+    has_patches=True,
+    text=tiny_text_tower,
+)
+
+GATED = {
+    "encoder.name": "tiny_plus",
+    "model.architecture": "gated",
+    "model.embedding": 32,
+    "model.attention_heads": 2,
+}
 
 
 def save_tiny_weights(path, seed=0):

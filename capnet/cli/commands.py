@@ -16,7 +16,7 @@ from capnet.cli.tables import comparison_table, score_table
 from capnet.errors import CapnetError, PhotoError
 from capnet.images import find_photos
 from capnet.outputs import check_output, write_captions
-from capnet.outputs.lines import news_line
+from capnet.outputs.lines import Doubt, news_line
 from capnet.processes import Shard
 from capnet.progress import progress
 
@@ -27,8 +27,6 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_DECODING = ("beam", "n_best", "max_length", "length_penalty", "no_repeat_ngram", "min_logprob")
-
 
 def caption(arguments: Namespace) -> int:
     """Caption photos and folders of photos."""
@@ -38,12 +36,13 @@ def caption(arguments: Namespace) -> int:
     check_output(arguments.output, arguments.overwrite)
     if arguments.output and not arguments.shard and Shard.of_job().count > 1:
         raise CapnetError("under torchrun, every process would write --output. Redirect instead")
+    doubt = Doubt(arguments.min_confidence, withhold=arguments.doubtful == "withhold")
     tally = _Tally(paths, arguments.shard)
     captioner = capnet.Captioner.load(
         arguments.model, device=arguments.device, speed=arguments.speed
     )
     captions = tally.good(captioner.stream(tally.photos(), **_decoding(arguments)), "captioning")
-    write_captions(captions, arguments.format, arguments.output)
+    write_captions(captions, arguments.format, arguments.output, doubt)
     return tally.status
 
 
@@ -117,13 +116,12 @@ def news_caption(arguments: Namespace) -> int:
 def features(arguments: Namespace) -> int:
     """Encode photos into the feature cache ahead of time."""
     from capnet.devices import pick_device
-    from capnet.encoders import Encoder
     from capnet.extraction import Extractor
     from capnet.model_folder import load_model
 
     tally = _Tally(arguments.paths, arguments.shard)
-    spec = load_model(arguments.model).encoder
-    extractor = Extractor(Encoder(spec, pick_device(arguments.device), arguments.speed))
+    model = load_model(arguments.model)
+    extractor = Extractor(model.open_encoder(pick_device(arguments.device), arguments.speed))
     photos = tally.good(extractor.each(tally.photos()), "encoding")
     cached = sum(photo.was_cached for photo in photos)
     print(f"{tally.done - cached} encoded, {cached} already cached, {tally.skipped} skipped")
@@ -187,7 +185,9 @@ def _overrides(arguments: Namespace) -> dict[str, Any]:
 
 
 def _decoding(arguments: Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name, None) for name in _DECODING}
+    from capnet.decoding import DecodingOptions
+
+    return {name: getattr(arguments, name, None) for name in DecodingOptions.model_fields}
 
 
 def _print_scores(scores: Scores, as_json: bool) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"capnet {__version__}")
     top = parser.add_subparsers(required=True, metavar="COMMAND")
     _command(top, commands.caption, _caption, _model, _device, _speed, _shard, _decoding)
-    _command(top, commands.train, _train, _resume, _data, _device)
+    _command(top, commands.train, _train, _resume, _datasets, _device)
     _command(
         top, commands.evaluate, _data, _split, _model, _json, _bleu, _device, _speed, _decoding
     )
@@ -51,6 +51,9 @@ def _caption(parser: ArgumentParser) -> None:
     add("--output", type=Path, metavar="FILE", help="write here, not to standard output")
     add("--overwrite", action="store_true", help="replace FILE if it exists")
     add("--n-best", type=int, metavar="N", help="give the N best captions of each photo")
+    add("--min-confidence", type=float, metavar="X", help="0 to 1; below it a caption is doubtful")
+    what = "leave a doubtful caption's text out (the default), or only mark it"
+    add("--doubtful", choices=("withhold", "mark"), default="withhold", help=what)
 
 
 def _train(parser: ArgumentParser) -> None:
@@ -101,6 +104,11 @@ def _data(parser: ArgumentParser) -> None:
     )
 
 
+def _datasets(parser: ArgumentParser) -> None:
+    what = "a dataset, which may be repeated; or the folder above those that CONFIG lists"
+    parser.add_argument("--data", required=True, action="append", metavar="DIR", help=what)
+
+
 def _split(parser: ArgumentParser) -> None:
     parser.add_argument("--split", default="test", help="train, dev or test (the default)")
 
@@ -139,3 +147,9 @@ def _decoding(parser: ArgumentParser) -> None:
     add("--length-penalty", type=float, metavar="A", help="rank by logprob / length^A")
     add("--no-repeat-ngram", type=int, metavar="N", help="no run of N words twice; 0 allows any")
     add("--min-logprob", type=float, metavar="X", help="halt a hypothesis that falls below X")
+    add("--consensus", action=BooleanOptionalAction, help="rank the beam by mutual agreement")
+    add("--diversity", type=float, metavar="X", help="make the N best differ; try 2")
+    add("--sample", action="store_const", const=True, help="draw captions instead of searching")
+    add("--temperature", type=float, metavar="T", help="of the draws; lower is tamer")
+    add("--top-k", type=int, metavar="K", help="draw from the K likeliest words")
+    add("--seed", type=int, metavar="N", help="of the draws")

@@ -108,10 +108,10 @@ def _plain(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, 
         if name.startswith('"'):
             with suppress(ValueError):  # a name with a tab or line break is a JSON string
                 name = json.loads(name)
-        yield number, [name, *map(_unquoted, rest)]
+        yield number, [name, *map(unquoted, rest)]
 
 
-def _unquoted(cell: str) -> str:
+def unquoted(cell: str) -> str:
     """A spreadsheet wraps a cell in quotation marks, and doubles those inside it."""
     wrapped = re.fullmatch(r'"((?:[^"]|"")*+)"', cell)
     return wrapped[1].replace('""', '"') if wrapped else cell

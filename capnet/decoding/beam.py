@@ -1,4 +1,4 @@
-"""Beam search over a batch of photos. Greedy decoding is the beam of width 1."""
+"""The search for captions over a batch of photos. Greedy decoding is the beam of width 1."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ import math
 from dataclasses import dataclass
 from itertools import compress
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from capnet.decoding import strategies
+from capnet.decoding.consensus import by_consensus
 from capnet.decoding.filters import apply_filters
 from capnet.decoding.options import DecodingOptions, Hypothesis
 from capnet.decoding.stepper import Stepper
@@ -100,12 +103,15 @@ class Search:
     def __init__(self, model: CaptionModel, features: Tensor, options: DecodingOptions) -> None:
         self.photos = list(range(len(features)))
         self._options = options
-        self._stepper = Stepper(model, features)
+        self._rarity = model.rarity.cpu().numpy() if options.consensus else np.ones(0, np.float32)
+        width = options.kept if options.sample or options.diversity else 1
+        self._stepper = Stepper(model, features, width)
         self._results: list[list[Hypothesis]] = [[] for _ in self.photos]
-        self._logprob = torch.zeros((len(features), 1), device=features.device)
-        self._words = self._logprob.new_empty((len(features), 1, 0), dtype=torch.long)
-        nothing = self._logprob.new_full((len(features), options.n_best), -math.inf)
-        self._ended = _Beam(self._words.expand(-1, options.n_best, -1), nothing, nothing)
+        self._logprob = torch.zeros((len(features), width), device=features.device)
+        self._words = self._logprob.new_empty((len(features), width, 0), dtype=torch.long)
+        self._luck = strategies.draw_luck(features, options) if options.sample else self._logprob
+        nothing = self._logprob.new_full((len(features), options.kept), -math.inf)
+        self._ended = _Beam(self._words.expand(-1, options.kept, -1), nothing, nothing)
         self._halted = self._ended
 
     def run(self) -> list[list[Hypothesis]]:
@@ -121,7 +127,7 @@ class Search:
         options, length = self._options, self._words.shape[2] + 1
         rows, following = self._stepper.following(self._logprob > -math.inf)
         apply_filters(following, self._words.flatten(0, 1)[rows], options)
-        parent, last, logprob = self._likeliest(rows, following)
+        parent, last, logprob = self._choose(rows, following)
         self._stepper.take(parent, last)
         earlier = self._words.take_along_dim(parent[:, :, None], 1)
         self._words = torch.cat([earlier, last[:, :, None]], dim=2)
@@ -131,9 +137,9 @@ class Search:
         halts = at_limit | (~ends & (logprob < floor))
         scored_length = (length - at_limit.float()).clamp(min=1)
         beam = _Beam(self._words, logprob, logprob / scored_length**options.length_penalty)
-        self._ended = self._ended.best_with(beam.only(ends), options.n_best)
+        self._ended = self._ended.best_with(beam.only(ends), options.kept)
         if options.min_logprob is not None or length > options.max_length:
-            self._halted = self._halted.best_with(beam.only(halts), options.n_best)
+            self._halted = self._halted.best_with(beam.only(halts), options.kept)
 
         # Log probability only falls, so this is the most that a hypothesis can still score.
         most = logprob / (options.max_length + 1) ** options.length_penalty
@@ -150,20 +156,34 @@ class Search:
         done = [photo for photo, goes_on in zip(self.photos, flags, strict=True) if not goes_on]
         ended, halted = (beam.of(~going).hypotheses() for beam in (self._ended, self._halted))
         for photo, first, rest in zip(done, ended, halted, strict=True):
-            self._results[photo] = (first + rest)[: self._options.n_best]
+            self._results[photo] = self._ranked(first, rest)
         self.photos = list(compress(self.photos, flags))
         left = going.nonzero()[:, 0]
         self._stepper.keep(left)
         self._words, self._logprob = self._words[left], self._logprob[left]
+        self._luck = self._luck[left]
         self._ended, self._halted = self._ended.of(left), self._halted.of(left)
 
-    def _likeliest(self, rows: Tensor, following: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _ranked(self, ended: list[Hypothesis], halted: list[Hypothesis]) -> list[Hypothesis]:
+        ranked = (by_consensus(ended, self._rarity) if self._options.consensus else ended) + halted
+        if self._options.diversity:  # too weak a penalty leaves twins
+            ranked = list({each.words: each for each in ranked}.values())
+        return ranked[: self._options.n_best]
+
+    def _choose(self, rows: Tensor, following: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The parent, word and log probability of each new hypothesis, [photos, width]."""
-        photos, width = self._logprob.shape
-        each = min(self._options.beam, following.shape[1])
-        best, word = following.topk(each, sorted=False)
-        totals = best.new_full((photos * width, each), -math.inf)
-        totals[rows] = self._logprob.flatten()[rows, None] + best
-        words = word.new_zeros(totals.shape).index_copy_(0, rows, word).view(photos, -1)
-        logprob, chosen = totals.view(photos, -1).topk(min(self._options.beam, width * each))
-        return chosen // each, words.gather(1, chosen), logprob
+        options, (photos, width) = self._options, self._logprob.shape
+        each = min(options.top_k if options.sample else options.beam, following.shape[1])
+        top = following.topk(each)
+        best = following.new_full((photos * width, each), -math.inf).index_copy_(0, rows, top[0])
+        words = rows.new_zeros(best.shape).index_copy_(0, rows, top[1]).view(photos, width, each)
+        best = best.view_as(words)
+        if options.sample:
+            luck = self._luck[:, self._words.shape[2]]
+            chosen = strategies.sampled(best, luck, options.temperature)
+        elif options.diversity:
+            chosen = strategies.diverse(best, words, options.diversity)
+        else:
+            chosen = strategies.likeliest(best, self._logprob, options.beam)
+        logprob = (self._logprob[:, :, None] + best).flatten(1).gather(1, chosen)
+        return chosen // each, words.flatten(1).gather(1, chosen), logprob

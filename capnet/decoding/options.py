@@ -19,9 +19,18 @@ class DecodingOptions(Settings):
     max_length: int = Field(default=20, ge=1, le=MAX_CAPTION_WORDS)
     length_penalty: float = Field(default=0.7, ge=0, le=5)  # rank by logprob / length ** this
     no_repeat_ngram: int = Field(default=0, ge=0)  # no run of this many words twice; 0 allows any
-    min_logprob: float | None = Field(
-        default=None, le=0
-    )  # a hypothesis halts once it falls below this
+    min_logprob: float | None = Field(default=None, le=0)  # a hypothesis halts below this
+    consensus: bool = False  # rank the beam's captions by their agreement with each other
+    diversity: float = Field(default=0, ge=0)  # the cost of a word that a better hypothesis took
+    sample: bool = False  # draw each word, instead of searching
+    temperature: float = Field(default=1, ge=0.01)
+    top_k: int = Field(default=20, ge=1, le=MAX_BEAM)  # the words that a draw chooses from
+    seed: int = Field(default=0, ge=0)
+
+    @property
+    def kept(self) -> int:
+        """How many finished hypotheses the search is after."""
+        return self.beam if self.consensus else self.n_best
 
     @field_validator("beam")
     @classmethod
@@ -34,6 +43,8 @@ class DecodingOptions(Settings):
     def _beam_holds_list(self) -> Self:
         if self.n_best > self.beam:
             raise ValueError(f"n_best ({self.n_best}) cannot be more than beam ({self.beam})")
+        if self.sample and self.diversity:
+            raise ValueError("sample and diversity are two ways to vary captions; choose one")
         return self
 
     def changed(self, **values: Any) -> Self:
@@ -41,6 +52,8 @@ class DecodingOptions(Settings):
         given = {name: value for name, value in values.items() if value is not None}
         if isinstance(given.get("n_best"), int):
             given.setdefault("beam", max(self.beam, given["n_best"]))
+        if given.get("sample") or given.get("diversity"):  # agreement would undo the variety
+            given = {"consensus": False, "sample": False, "diversity": 0} | given
         return self.checked(self.model_dump() | given)
 
 

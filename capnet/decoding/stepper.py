@@ -16,12 +16,12 @@ class Stepper:
     places cost nothing. Counting those would make a GPU's host wait, so there every place is run.
     """
 
-    def __init__(self, model: CaptionModel, features: Tensor) -> None:
+    def __init__(self, model: CaptionModel, features: Tensor, width: int) -> None:
         self.on_host = features.is_cpu
         self._model = model
         self._sight = model.see(features)
         self._state: State | None = None  # of each node
-        self._node = torch.zeros((len(features), 1), dtype=torch.long, device=features.device)
+        self._node = features.new_zeros((len(features), width), dtype=torch.long)
         self._word = torch.full_like(self._node, Vocabulary.START)  # chosen, but not yet read
 
     def following(self, alive: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from torch import nn
 
 from capnet.devices import in_halves, to_device
 from capnet.encoders import graphs, siglip, siglip_graph, weights
-from capnet.encoders.spec import GRID, EncoderSpec, Features, Pixels
+from capnet.encoders.spec import GRID, EncoderSpec, Features, Pixels, Variant
 from capnet.encoders.table import architecture, at_speed
 from capnet.errors import CapnetError
 from capnet.images import Photo, load_photo
@@ -26,7 +26,15 @@ class Encoder:
     On a CPU, any number of threads may call `pixels` and `encode` at once.
     """
 
-    def __init__(self, spec: EncoderSpec, device: torch.device, speed: str | None = None) -> None:
+    def __init__(
+        self,
+        spec: EncoderSpec,
+        device: torch.device,
+        speed: str | None = None,
+        tuned: Mapping[str, torch.Tensor] | None = None,
+    ) -> None:
+        """`tuned` holds the tensors that take the place of the published ones."""
+        self._tuned = tuned or {}
         spec = at_speed(spec, speed)
         precision: str = spec.variant.precision
         if device.type == "cuda" and speed != "best":
@@ -37,6 +45,8 @@ class Encoder:
         self.spec = spec.model_copy(update={"variant": variant})  # as it runs on this device
         self.device = device
         dim = architecture(spec.name).dim
+        if spec.output == "patches" and not architecture(spec.name).has_patches:
+            raise CapnetError(f"{spec.name} gives no patches to attend to; siglip does")
         self.shape = (dim,) if spec.output == "pooled" else (1 + GRID**2, dim)
         self._batch = _ACCELERATOR_BATCH
         self._runner: Any = None
@@ -48,9 +58,23 @@ class Encoder:
         path = weights.locate(spec.weights)
         tensors = weights.read_tensors(path)
         try:
-            return architecture(spec.name).build(tensors, spec.preprocessing, spec.variant).eval()
+            network = architecture(spec.name).build(tensors, spec.preprocessing, spec.variant)
         except ValueError as error:
             raise CapnetError(f"{path}: not {spec.name} weights: {error}") from error
+        copies = {name: tensor.clone() for name, tensor in self._tuned.items()}
+        network.load_state_dict(copies, strict=False, assign=True)
+        return network.eval()
+
+    def text(self) -> tuple[EncoderSpec, Callable[[str], Features]]:
+        """The text tower, with the spec under which its vectors are cached."""
+        if (tower := architecture(self.spec.name).text) is None:
+            raise CapnetError(f"{self.spec.name} has no text tower; siglip has")
+        variant = Variant(precision="int8" if self.device.type == "cpu" else "fp32")
+        spec = self.spec.model_copy(update={"output": "text", "variant": variant, "tuned": None})
+        return spec, tower(spec, self.device)
+
+    def unload(self) -> None:
+        self._runner = None
 
     def pixels(self, photo: Photo) -> Pixels:
         preprocessing = self.spec.preprocessing

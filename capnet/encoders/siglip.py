@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from capnet.encoders.spec import GRID, Architecture, Preprocessing, Variant, fill
 
+PUBLISHED = "google/siglip-base-patch16-224"
 PATCH = 16
 HEAD = 64
 EPSILON = 1e-6
@@ -158,9 +159,10 @@ def _build(
 
 SIGLIP = Architecture(
     dim=768,
-    default_weights=lambda: "google/siglip-base-patch16-224",
+    default_weights=lambda: PUBLISHED,
     preprocessing=lambda sha256, config: _PREPROCESSING,
     build=_build,
     has_patches=True,
     speeds=_SPEEDS,
+    pooling_layers=2,
 )

@@ -88,16 +88,18 @@ class EncoderSpec(Settings):
     weights: Weights
     preprocessing: Preprocessing
     variant: Variant = Variant()
-    output: Literal["pooled", "patches"] = "pooled"
+    output: Literal["pooled", "patches", "text"] = "pooled"
+    tuned: str | None = None  # the SHA-256 of the tensors that a model trained in their place
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """Patches are fifty times the numbers, and are kept in half the bytes."""
-        return np.dtype("<f4" if self.output == "pooled" else "<f2")
+        return np.dtype("<f2" if self.output == "patches" else "<f4")
 
     def identity(self) -> dict[str, Any]:
         """Two specs with the same identity give the same features."""
-        return {**self.model_dump(mode="json"), "weights": self.weights.sha256}
+        unset = set() if self.tuned else {"tuned"}
+        return {**self.model_dump(mode="json", exclude=unset), "weights": self.weights.sha256}
 
     def cache_name(self) -> str:
         key = hashlib.sha256(json.dumps(self.identity(), sort_keys=True).encode()).hexdigest()
@@ -119,6 +121,10 @@ class Architecture:
     has_patches: bool = False
     # The speeds that it has besides `best`.
     speeds: Mapping[str, Variant] = field(default_factory=dict)
+    # How many of its last layers only pool. They are tuned along with any block.
+    pooling_layers: int = 0
+    # Its text tower, if it has one: from a sentence to a vector [dim].
+    text: Callable[[EncoderSpec, torch.device], Callable[[str], Features]] | None = None
 
 
 def fill(network: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:

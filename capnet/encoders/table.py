@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from pydantic import field_validator
 
-from capnet.encoders import convnets, siglip, weights
+from capnet.encoders import convnets, siglip, siglip_text, weights
 from capnet.encoders.spec import SPEEDS, Architecture, EncoderSpec, Speed, Variant
 from capnet.errors import CapnetError, reason
 from capnet.settings import Settings
@@ -15,7 +17,7 @@ ENCODERS: dict[str, Architecture] = {
     "resnet101": convnets.RESNET101,
     "resnet152": convnets.RESNET152,
     "inception_v3": convnets.INCEPTION_V3,
-    "siglip": siglip.SIGLIP,
+    "siglip": replace(siglip.SIGLIP, text=siglip_text.TextEncoder),
 }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from capnet.model.gated import GatedModel
 from capnet.model.inject import InjectModel
 from capnet.model.merge import ConcatenatingModel
 from capnet.model.parts import CaptionModel, ModelConfig, Rows, State
@@ -12,6 +13,7 @@ __all__ = ["CaptionModel", "ModelConfig", "Rows", "State", "build_model"]
 
 _ARCHITECTURES: dict[str, Callable[[ModelConfig, int, int], CaptionModel]] = {
     "merge": ConcatenatingModel,
+    "gated": GatedModel,
     "inject": InjectModel,
 }
 

@@ -18,13 +18,14 @@ class MergeModel(CaptionModel):
     """The language half, which every kind of merge layer shares."""
 
     states_depend_on_photo = False
+    embedding_gain = 1.0
 
     def __init__(self, config: ModelConfig, vocabulary: int, encoder_dim: int) -> None:
         super().__init__(config, vocabulary, encoder_dim, reads=config.embedding)
 
     def language(self, words: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """What the words so far say. The image is no argument, so states serve every photo."""
-        return self._recur(self.embedding(words), state)
+        return self._recur(self.embedding(words) * self.embedding_gain, state)
 
     def read(
         self, words: Tensor, state: State | None, sight: Sight, owner: Tensor

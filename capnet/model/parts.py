@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from itertools import pairwise
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
+from capnet.model.confidence import Confidence
 from capnet.settings import Settings
 
 State = tuple[Tensor, Tensor]  # the LSTM's output and cell, each [captions, hidden]
@@ -20,13 +21,26 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 
 
 class ModelConfig(Settings):
-    architecture: Literal["merge", "inject"] = "merge"
+    architecture: Literal["merge", "gated", "inject"] = "merge"
     embedding: Width = 256
     hidden: Width = 256
     image: Width = 256
     feed_forward: tuple[Width, ...] = (256,)
     dropout: Rate = 0.4  # before the softmax layer
     inner_dropout: Rate = 0.2  # on embeddings, LSTM states and the image vector
+    tied: bool = True  # gated only: the softmax layer's weights are the embedding's
+    attention_heads: int = Field(default=0, ge=0)  # gated only
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.architecture != "gated":
+            if self.attention_heads:
+                raise ValueError("attention_heads needs the gated architecture")
+        elif len(self.feed_forward) != 1 or self.embedding != self.hidden:
+            raise ValueError("gated needs one feed_forward width, and embedding equal to hidden")
+        elif self.attention_heads and self.hidden % self.attention_heads:
+            raise ValueError("attention_heads must divide hidden")
+        return self
 
 
 class Rows(NamedTuple):
@@ -51,6 +65,11 @@ class Dropout(nn.Dropout):
         return x * keep.to(x.dtype).div_(1 - self.p)
 
 
+def unit_vectors(features: Tensor) -> Tensor:
+    """The pooled vectors [photos, dim] at length 1, with or without patches beside them."""
+    return nn.functional.normalize(features[:, 0] if features.ndim == 3 else features, dim=1)
+
+
 class ImageProjection(nn.Module):
     """An encoder's vector, scaled to unit length, standardised and projected."""
 
@@ -65,9 +84,11 @@ class ImageProjection(nn.Module):
         self.linear = nn.Linear(encoder_dim, config.image)
         self.norm = nn.LayerNorm(config.image)
 
-    def forward(self, vectors: Tensor) -> Tensor:
-        standard = (nn.functional.normalize(vectors, dim=-1) - self.mean) / self.std
-        return self.norm(self.linear(self.dropout(standard)))  # [batch, image]
+    def standard(self, features: Tensor) -> Tensor:
+        return (unit_vectors(features) - self.mean) / self.std
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.norm(self.linear(self.dropout(self.standard(features))))  # [batch, image]
 
 
 class FeedForward(nn.Module):
@@ -91,6 +112,7 @@ class CaptionModel(nn.Module, ABC):
     """One step, for training and decoding alike: `see`, `read`, `merge`, `logits`."""
 
     states_depend_on_photo: ClassVar[bool]
+    rarity: Tensor  # of each word: the log of the training photos over those that it describes
 
     def __init__(self, config: ModelConfig, vocabulary: int, encoder_dim: int, reads: int) -> None:
         """The LSTM `reads` that many numbers with each word."""
@@ -101,6 +123,8 @@ class CaptionModel(nn.Module, ABC):
         self.lstm = nn.LSTM(reads, config.hidden, batch_first=True)
         self.norm = nn.LayerNorm(config.hidden)
         self.dropout = Dropout(config.inner_dropout)
+        self.register_buffer("rarity", torch.ones(vocabulary))
+        self.confidence = Confidence(encoder_dim)
 
     def see(self, features: Tensor) -> Sight:
         """All that can be worked out from the photos alone, once for all their captions."""

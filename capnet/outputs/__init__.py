@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 from capnet.errors import CapnetError
 from capnet.images import is_photo_name
-from capnet.outputs.lines import json_line, text_lines
+from capnet.outputs.lines import Doubt, json_line, text_lines
 from capnet.progress import around_bars
 from capnet.storage import atomic_write
 
 if TYPE_CHECKING:
     from capnet.captioner import Caption
 
-FORMATS: dict[str, Callable[[Caption], str]] = {"text": text_lines, "jsonl": json_line}
+FORMATS: dict[str, Callable[[Caption, Doubt], str]] = {"text": text_lines, "jsonl": json_line}
 
 
 def check_output(path: Path | None, overwrite: bool) -> None:
@@ -31,10 +31,12 @@ def check_output(path: Path | None, overwrite: bool) -> None:
         raise CapnetError(f"{path}: the file exists. Add --overwrite to replace it")
 
 
-def write_captions(captions: Iterable[Caption], format_name: str | None, path: Path | None) -> None:
+def write_captions(
+    captions: Iterable[Caption], format_name: str | None, path: Path | None, doubt: Doubt
+) -> None:
     """Write UTF-8 to standard output as results come, or to a file that appears once whole."""
     by_suffix = "jsonl" if path and path.suffix.lower() == ".jsonl" else "text"
-    pieces = map(FORMATS[format_name or by_suffix], captions)
+    pieces = (FORMATS[format_name or by_suffix](caption, doubt) for caption in captions)
     if path is None:
         for piece in pieces:
             with around_bars():

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from capnet.decoding import DecodingOptions
+from capnet.decoding.options import MAX_BEAM, DecodingOptions
 from capnet.encoders import EncoderConfig
 from capnet.model import ModelConfig
 from capnet.settings import Settings
@@ -20,8 +20,22 @@ class TextConfig(Settings):
     word_vectors: str | None = None
 
 
+class DatasetConfig(Settings):
+    path: str  # under --data
+    weight: float = Field(default=1, gt=0, le=1000)  # passes over it in an epoch
+    photos: bool = True  # false for a file of captions alone
+    stand_ins: int = Field(default=0, ge=0)  # of its absent photos, how many to make up
+
+    @model_validator(mode="after")
+    def _only_absent_photos_need_stand_ins(self) -> Self:
+        if self.photos and self.stand_ins:
+            raise ValueError("stand_ins is for captions alone; add photos: false")
+        return self
+
+
 class TrainingConfig(Settings):
-    epochs: int = Field(default=8, ge=1)
+    language_epochs: int = Field(default=0, ge=0)  # first, on the captions without photos
+    epochs: int = Field(default=8, ge=0)
     patience: int = Field(default=3, ge=1)
     batch_size: int = Field(default=24, ge=1)  # photos, each with all its captions
     learning_rate: float = Field(default=3e-3, gt=0)
@@ -29,15 +43,26 @@ class TrainingConfig(Settings):
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
     gradient_clip: float = Field(default=1.0, gt=0)
     mixed_precision: bool = True  # on CUDA only
+    encoder_blocks: int = Field(default=0, ge=0)  # how many of its last to train
+    encoder_rate: float = Field(default=0.01, gt=0)  # their learning rate, as a share
+
+
+class RewardConfig(Settings):
+    epochs: int = Field(default=0, ge=0)
+    learning_rate: float = Field(default=3e-4, gt=0)
+    samples: int = Field(default=5, ge=2, le=100)  # captions drawn for each photo
+    top_k: int = Field(default=10, ge=2, le=MAX_BEAM)
 
 
 class Config(Settings):
     init: str | None = None  # a model to start from: "shipped", a run folder or a hub id
     seed: int = Field(default=0, ge=0, lt=2**32)
+    datasets: tuple[DatasetConfig, ...] = ()
     encoder: EncoderConfig = EncoderConfig()
     model: ModelConfig = ModelConfig()
     text: TextConfig = TextConfig()
     training: TrainingConfig = TrainingConfig()
+    reward: RewardConfig = RewardConfig()
     decoding: DecodingOptions = DecodingOptions()
 
     @model_validator(mode="after")
@@ -47,4 +72,16 @@ class Config(Settings):
         fixed += ["text.word_vectors"] if self.text.word_vectors else []
         if self.init and fixed:
             raise ValueError(f"{min(fixed)} cannot be set with init: that model brings its own")
+        return self
+
+    @model_validator(mode="after")
+    def _everything_is_used(self) -> Self:
+        texts = [dataset for dataset in self.datasets if not dataset.photos]
+        if not (self.training.epochs or (self.init and self.reward.epochs)):
+            raise ValueError("training.epochs is 0, which is for reward training on an init model")
+        if self.training.language_epochs and not texts:
+            raise ValueError("training.language_epochs needs a dataset with photos: false")
+        for dataset in texts:
+            if not (dataset.stand_ins or self.training.language_epochs):
+                raise ValueError(f"{dataset.path} needs stand_ins or training.language_epochs")
         return self

@@ -7,19 +7,20 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from capnet.config_files import load_config
-from capnet.datasets import load_dataset
 from capnet.devices import pick_device
 from capnet.encoders import Encoder, at_speed, describe
 from capnet.encoders.spec import EncoderSpec
 from capnet.errors import CapnetError
 from capnet.extraction import Extractor
 from capnet.model_folder import (
+    TrainedModel,
     content_hash,
     load_model,
     make_model_folder,
@@ -27,13 +28,15 @@ from capnet.model_folder import (
 )
 from capnet.processes import Team, join_team
 from capnet.text import Vocabulary
+from capnet.training.calibration import fit_probes
 from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from capnet.training.config import Config
-from capnet.training.data import Photos, Split, encode_dataset, grow_vocabulary, share_encoding
-from capnet.training.epochs import best_epoch, fit
+from capnet.training.data import Paths, Sources, encode_sources, grow_vocabulary, open_sources
+from capnet.training.epochs import Epochs, best_epoch
+from capnet.training.splits import Split
+from capnet.training.stages import plan
 from capnet.training.start import first_model
-from capnet.training.trainer import Trainer
-from capnet.training.validation import ignores_image
+from capnet.training.validation import Validator, ignores_image
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +53,7 @@ class TrainingResult:
 def train(
     config: str | os.PathLike[str],
     *,
-    data: str | os.PathLike[str],
+    data: Paths,
     out: str | os.PathLike[str],
     overrides: Mapping[str, Any] | None = None,
     resume: bool = False,
@@ -65,62 +68,52 @@ def train(
         return _train(settings, data, Path(out), resume, team)
 
 
-def _train(
-    settings: Config, data: str | os.PathLike[str], folder: Path, resume: bool, team: Team
-) -> TrainingResult:
-    chosen, speed = team.device, settings.encoder.speed
+def _train(settings: Config, data: Paths, folder: Path, resume: bool, team: Team) -> TrainingResult:
     checkpoint = _open_run(folder, settings, resume)
-    dataset = load_dataset(data)
+    sources = open_sources(data, settings.datasets)
     base = load_model(settings.init) if settings.init else None
-    spec = base.encoder if base else describe(settings.encoder.name, settings.encoder.weights)
-    spec = at_speed(spec, speed)
+    spec = _encoder_spec(settings, base)
+    encoder = Encoder(spec, team.device, settings.encoder.speed, base.tuned if base else None)
+    if any(dataset.stand_ins for dataset in settings.datasets):
+        encoder.text()  # refused now, if it has no text tower
     if settings.text.word_vectors and not os.path.isfile(settings.text.word_vectors):
         raise CapnetError(f"{settings.text.word_vectors}: no such file (text.word_vectors)")
     make_model_folder(folder)
 
-    extractor = Extractor(Encoder(spec, chosen, speed))
-    share_encoding([*dataset.train, *dataset.dev], extractor, team)
-    train_photos, dev_photos, unreadable = encode_dataset(dataset, extractor)
-    cache = extractor.cache
-    del extractor  # and with it the encoder's weights
-
+    extractor = Extractor(encoder)
+    encode_sources(sources, extractor, team)
+    photos = [photo for source in sources.photos for photo in source.train]
+    groups = [e.captions for e, _ in photos] + [g for s in sources.texts for g in s.groups]
     known = base.vocabulary if base else Vocabulary([])
-    vocabulary = grow_vocabulary(known, train_photos, settings.text)
-    digest = _digest(spec, vocabulary, train_photos, dev_photos)
-    if checkpoint.history and checkpoint.data != digest:
-        raise CapnetError(
-            f"{folder}: the photos, captions or encoder differ from those that this run began with"
-        )
-    if not team.agrees(int(digest[:12], 16) + len(checkpoint.history)):
-        raise CapnetError(
-            f"{folder}: the processes do not all see the same photos, captions and checkpoint. "
-            "Every machine needs the same --data, and to resume the same --out"
-        )
-    checkpoint.data = digest
-    train_split = Split(train_photos, cache, vocabulary, settings.text)
-    dev_split = Split(dev_photos, cache, vocabulary, settings.text)
+    vocabulary = grow_vocabulary(known, chain.from_iterable(groups), settings.text)
+    _claim(checkpoint, _digest(spec, vocabulary, sources), folder, team)
+    train, dev = (
+        [Split(each, extractor.cache, vocabulary, settings.text) for each in split]
+        for split in zip(*((source.train, source.dev) for source in sources.photos), strict=True)
+    )
 
-    with _repeatable(chosen):
-        model = first_model(settings, base, spec, vocabulary, train_photos, train_split)
+    with _repeatable(team.device):
+        model = first_model(settings, base, spec, vocabulary, photos, train)
+        if team.leads and not checkpoint.history:
+            fit_probes(model.network, train, encoder)
+        encoder.unload()
+        stages, checked_on = plan(settings, sources, model, encoder, (train, dev))
         parameters = sum(p.numel() for p in model.network.parameters())
         log.info(
             "training %s parameters on %s: %d photos (%d more for dev), %d words; "
             "%d caption(s) cut to %d words",
             f"{parameters:,}",
-            chosen,
-            len(train_split),
-            len(dev_split),
+            team.device,
+            len(photos),
+            sum(map(len, dev)),
             len(vocabulary.words),
-            train_split.cut,
+            sum(part.data.cut for part, _ in stages[-1].parts),
             settings.text.max_length,
         )
-        for split in (train_split, dev_split):
-            split.move_to(chosen)
-        trainer = Trainer(model.network, train_split, settings.training, team)
-        fit(model, trainer, dev_split, settings, checkpoint, folder)
+        Epochs(model, Validator(model, checked_on), settings, checkpoint, folder, team).run(stages)
 
     best = best_epoch(checkpoint)
-    if ignores_image(checkpoint.history[best - 1], len(dev_split)):
+    if team.leads and ignores_image(checkpoint.history[best - 1], min(map(len, dev))):
         log.warning(
             "the image does not matter to this model: it writes one caption for every dev photo, "
             "or does as well with the photos shuffled. Check that the captions belong to their "
@@ -131,8 +124,30 @@ def _train(
         best_epoch=best,
         history=checkpoint.history,
         parameters=parameters,
-        skipped=dataset.skipped + unreadable,
+        skipped=sources.skipped,
     )
+
+
+def _encoder_spec(settings: Config, base: TrainedModel | None) -> EncoderSpec:
+    wanted = settings.encoder
+    if base:
+        return at_speed(base.encoder, wanted.speed)
+    spec = describe(wanted.name, wanted.weights, wanted.speed)
+    return spec.model_copy(update={"output": "patches"}) if settings.model.attention_heads else spec
+
+
+def _claim(checkpoint: Checkpoint, digest: str, folder: Path, team: Team) -> None:
+    """Tie the run to its data."""
+    if checkpoint.history and checkpoint.data != digest:
+        raise CapnetError(
+            f"{folder}: the photos, captions or encoder differ from those that this run began with"
+        )
+    if not team.agrees(int(digest[:12], 16) + len(checkpoint.history)):
+        raise CapnetError(
+            f"{folder}: the processes do not all see the same photos, captions and checkpoint. "
+            "Every machine needs the same --data, and to resume the same --out"
+        )
+    checkpoint.data = digest
 
 
 def _open_run(folder: Path, settings: Config, resume: bool) -> Checkpoint:
@@ -150,9 +165,11 @@ def _open_run(folder: Path, settings: Config, resume: bool) -> Checkpoint:
     return Checkpoint(config=flat, data="")
 
 
-def _digest(spec: EncoderSpec, vocabulary: Vocabulary, *splits: Photos) -> str:
+def _digest(spec: EncoderSpec, vocabulary: Vocabulary, sources: Sources) -> str:
+    splits = [split for source in sources.photos for split in (source.train, source.dev)]
     photos = [[(digest, example.captions) for example, digest in split] for split in splits]
-    return content_hash([spec.identity(), vocabulary.tokens, photos])
+    texts = [source.groups for source in sources.texts]
+    return content_hash([spec.identity(), vocabulary.tokens, photos, texts])
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,12 @@ from capnet.datasets.word_vectors import read_word_vectors
 from capnet.encoders import architecture
 from capnet.encoders.spec import EncoderSpec
 from capnet.model import CaptionModel, build_model
+from capnet.model.gated import GatedModel
 from capnet.model_folder import TrainedModel, fingerprints
 from capnet.text import Vocabulary
+from capnet.training.calibration import count_rarity
 from capnet.training.config import Config
-from capnet.training.data import Photos, Split
+from capnet.training.splits import Photos, Split
 from capnet.training.trainer import epoch_seed
 
 log = logging.getLogger(__name__)
@@ -27,7 +30,7 @@ def first_model(
     spec: EncoderSpec,
     vocabulary: Vocabulary,
     photos: Photos,
-    split: Split,
+    splits: Sequence[Split],
 ) -> TrainedModel:
     shape, decoding = settings.model, settings.decoding
     if base:
@@ -39,17 +42,23 @@ def first_model(
         _inherit(network, base.network)
         log.info("%d new word(s) for %s", len(vocabulary) - len(base.vocabulary), settings.init)
     else:
-        standardise_on(network, split)
+        standardise_on(network, splits)
+        count_rarity(network, splits)
+        if isinstance(network, GatedModel):
+            _start_at_frequencies(network, splits)
     if settings.text.word_vectors:
         _start_embedding(network, vocabulary, Path(settings.text.word_vectors))
     seen = frozenset().union(base.trained_on if base else (), *(fingerprints(*p) for p in photos))
-    return TrainedModel(spec, shape, decoding, vocabulary, network, seen)
+    return TrainedModel(
+        spec, shape, decoding, vocabulary, network, seen, base.tuned if base else {}
+    )
 
 
 @torch.no_grad()
-def standardise_on(network: CaptionModel, train: Split) -> None:
-    sums = sum(torch.stack([v.sum(0), v.square().sum(0)]) for v in train.unit_vectors())
-    mean, square = torch.as_tensor(sums) / len(train)
+def standardise_on(network: CaptionModel, train: Sequence[Split]) -> None:
+    parts = (vectors.double() for split in train for vectors in split.unit_vectors())
+    sums = sum(torch.stack([v.sum(0), v.square().sum(0)]) for v in parts)
+    mean, square = torch.as_tensor(sums) / sum(map(len, train))
     std = (square - mean.square()).clamp(min=0).sqrt()
     network.image.mean.copy_(mean)
     # A unit that was nearly silent in training must not shout on a new photo.
@@ -57,10 +66,19 @@ def standardise_on(network: CaptionModel, train: Split) -> None:
 
 
 @torch.no_grad()
+def _start_at_frequencies(network: GatedModel, train: Sequence[Split]) -> None:
+    """Or the tied embedding would spend itself on saying which words are common."""
+    words = [word for split in train for own in split.captions for ids in own for word in ids[1:]]
+    counts = torch.bincount(torch.tensor(words), minlength=len(network.bias)) + 1
+    network.bias.copy_(counts.log() - counts.log().mean())
+
+
+@torch.no_grad()
 def _start_embedding(network: CaptionModel, vocabulary: Vocabulary, path: Path) -> None:
     table = network.embedding.weight
     vectors = read_word_vectors(path, set(vocabulary.words), table.shape[1])
     found = torch.from_numpy(np.array(list(vectors.values())))
+    found /= getattr(network, "embedding_gain", 1)
     table.normal_(std=float(found.square().mean().sqrt()))
     table[vocabulary.encode(vectors)] = found
     log.info("%s has vectors for %d of %d words", path, len(vectors), len(vocabulary.words))

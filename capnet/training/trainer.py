@@ -18,8 +18,8 @@ from capnet.model import CaptionModel
 from capnet.processes import Team
 from capnet.progress import progress
 from capnet.training.config import TrainingConfig
-from capnet.training.data import Split
-from capnet.training.loss import word_loss
+from capnet.training.objectives import Objective
+from capnet.training.stages import Stage
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ _FEWEST_STEPS = 16  # an epoch; with fewer, a small dataset would end before it 
 _WARM_UP = 0.15  # of all steps
 
 
-class _Objective(nn.Module):
+class _Shell(nn.Module):
     """DistributedDataParallel follows a module's `forward`, so the loss is worked out in one."""
 
     def __init__(self, network: CaptionModel) -> None:
@@ -39,26 +39,37 @@ class _Objective(nn.Module):
 
 
 class Trainer:
+    """One stage, with an optimiser and a cycle of the learning rate of its own."""
+
     def __init__(
-        self, network: CaptionModel, train: Split, config: TrainingConfig, team: Team
+        self, network: CaptionModel, stage: Stage, config: TrainingConfig, team: Team
     ) -> None:
         device = team.device
         self.network = network.to(device)
         self.team = team
         self._together = (
-            DistributedDataParallel(_Objective(network), broadcast_buffers=False)
+            DistributedDataParallel(_Shell(network), broadcast_buffers=False)
             if team.shard.count > 1
             else None
         )
         self._piece = config.batch_size  # the most photos in one pass
-        self._train = train
+        self._stage = stage
         self._config = config
-        self._batch_size = min(config.batch_size, max(2, len(train) // _FEWEST_STEPS))
-        self._steps = math.ceil(len(train) / self._batch_size)
-        parameters = list(network.parameters())
+        self._counts = [max(1, round(len(part.data) * passes)) for part, passes in stage.parts]
+        self._batch_size = min(config.batch_size, max(2, sum(self._counts) // _FEWEST_STEPS))
+        self._steps = sum(math.ceil(count / self._batch_size) for count in self._counts)
+        kinds: dict[tuple[bool, bool], list[Tensor]] = {}
+        for name, parameter in network.named_parameters():
+            kinds.setdefault((parameter.ndim > 1, name.startswith("encoder.")), []).append(
+                parameter
+            )
         groups: list[dict[str, Any]] = [
-            {"params": [p for p in parameters if p.ndim > 1], "weight_decay": config.weight_decay},
-            {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0.0},
+            {
+                "params": parameters,
+                "weight_decay": config.weight_decay * is_matrix,
+                "share": config.encoder_rate if in_encoder else 1.0,
+            }
+            for (is_matrix, in_encoder), parameters in kinds.items()
         ]
         self.optimiser = torch.optim.AdamW(groups, fused=device.type != "mps")
         self._half = config.mixed_precision and device.type == "cuda"
@@ -66,42 +77,53 @@ class Trainer:
 
     def learning_rate(self, step: int) -> float:
         """One cycle: a linear rise, then half a cosine down to nothing."""
-        done = (step + 0.5) / (self._steps * self._config.epochs)
+        done = (step + 0.5) / (self._steps * self._stage.epochs)
         fall = 0.5 + 0.5 * math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))
-        return self._config.learning_rate * (done / _WARM_UP if done < _WARM_UP else fall)
+        return self._stage.learning_rate * (done / _WARM_UP if done < _WARM_UP else fall)
 
     def run_epoch(self, epoch: int, seed: int) -> dict[str, float]:
-        """Order, dropout and rate follow from `seed` and `epoch` (from 1) alone."""
-        torch.manual_seed(epoch_seed(seed, epoch))
-        self.network.train()
-        groups = self._train.groups(self._batch_size, shuffle=True)
+        """Order, dropout and rate follow from `seed` and the stage's `epoch` (from 1) alone."""
+        torch.manual_seed(epoch_seed(seed, epoch, self._stage.kind))
+        batches = self._batches()
         if not self.team.leads:
-            torch.manual_seed(epoch_seed(seed, epoch, self.team.shard.index))
+            torch.manual_seed(epoch_seed(seed, epoch, self._stage.kind, self.team.shard.index))
         total = torch.zeros((), device=self.team.device)
-        label = f"epoch {epoch}/{self._config.epochs}"
-        for step, photos in enumerate(progress(groups, label, "batch"), (epoch - 1) * self._steps):
+        label = f"{self._stage.kind.name.lower()}, epoch {epoch}/{self._stage.epochs}"
+        for step, batch in enumerate(progress(batches, label, "batch"), (epoch - 1) * self._steps):
             rate = self.learning_rate(step)
-            total += self._step(photos, rate)
-        (loss,) = self.team.total([float(total) / len(groups)])
+            total += self._step(*batch, rate)
+        (loss,) = self.team.total([float(total) / len(batches)])
         if not (math.isfinite(loss) and all(p.isfinite().all() for p in self.network.parameters())):
             raise CapnetError(f"training diverged in epoch {epoch}; lower training.learning_rate")
-        return {"train/loss": loss, "train/learning_rate": rate}
+        return {
+            "train/stage": self._stage.kind.value,
+            "train/loss": loss,
+            "train/learning_rate": rate,
+        }
 
-    def gradients(self, photos: list[int]) -> Tensor:
+    def _batches(self) -> list[tuple[Objective, list[int]]]:
+        """Each comes from one dataset, so that those without patches do no work on any."""
+        batches = []
+        for (part, _), count in zip(self._stage.parts, self._counts, strict=True):
+            passes = [torch.randperm(len(part.data)) for _ in range(-(-count // len(part.data)))]
+            order = torch.cat(passes)[:count]
+            batches += [(part, photos.tolist()) for photos in order.split(self._batch_size)]
+        return [batches[i] for i in torch.randperm(len(batches))]
+
+    def gradients(self, objective: Objective, photos: list[int]) -> Tensor:
         """Set the gradients of the mean loss on `photos`, and give this process's part of it."""
-        own, words = list(self.team.shard.share(photos)), self._train.word_count(photos)
+        own, size = list(self.team.shard.share(photos)), objective.size(photos)
         total = torch.zeros((), device=self.team.device)
 
         def accumulate() -> None:
             self.optimiser.zero_grad()
             total.zero_()
             for start in range(0, len(own), self._piece):
-                batch = self._train.batch(own[start : start + self._piece])
                 with torch.autocast("cuda", torch.float16, enabled=self._half):
-                    loss = word_loss(self.network, batch, self._config.label_smoothing) / words
+                    loss, shown = objective(self.network, own[start : start + self._piece])
                 # Gradients are averaged over the team, and their sum is wanted.
-                self._scaler.scale(loss * self.team.shard.count).backward()
-                total.add_(loss.detach())
+                self._scaler.scale(loss * (self.team.shard.count / size)).backward()
+                total.add_(shown / size)
 
         while not fits(accumulate, last_try=self._piece == 1):
             self._piece = max(1, min(self._piece, len(own)) // 2)
@@ -114,10 +136,10 @@ class Trainer:
             self._scaler.scale(nothing).backward()
         return total
 
-    def _step(self, photos: list[int], rate: float) -> Tensor:
+    def _step(self, objective: Objective, photos: list[int], rate: float) -> Tensor:
         for group in self.optimiser.param_groups:
-            group["lr"] = rate
-        loss = self.gradients(photos)
+            group["lr"] = rate * group["share"]
+        loss = self.gradients(objective, photos)
         self._scaler.unscale_(self.optimiser)
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), self._config.gradient_clip)
         self._scaler.step(self.optimiser)

@@ -154,3 +154,17 @@ def test_changed_weights_are_noticed(tmp_path, tiny_weights):
         file.write(b" ")
     with pytest.raises(CapnetError, match="not the encoder weights that this model was trained"):
         weights.locate(spec.weights)
+
+
+def test_siglips_text_tower_matches_its_publishers(siglip):
+    from transformers import AutoTokenizer, SiglipTextModel
+
+    repo, texts = "google/siglip-base-patch16-224", ["A dog's red ball.", "a train " * 50]
+    ids = AutoTokenizer.from_pretrained(repo)(
+        texts, padding="max_length", truncation=True, max_length=64, return_tensors="pt"
+    ).input_ids
+    with torch.no_grad():
+        expected = SiglipTextModel.from_pretrained(repo)(ids).pooler_output
+    _, embed = Encoder(describe("siglip"), CPU).text()
+    ours = torch.from_numpy(np.array([embed(text) for text in texts]))
+    assert torch.cosine_similarity(ours, expected).min() > 0.97

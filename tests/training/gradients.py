@@ -10,6 +10,8 @@ from capnet.model import ModelConfig, build_model
 from capnet.processes import join_team
 from capnet.training.batches import make_batch
 from capnet.training.config import TrainingConfig
+from capnet.training.objectives import Likelihood
+from capnet.training.stages import Kind, Stage
 from capnet.training.trainer import Trainer
 
 # Unequal in photos and in words, and one with too few photos to go round.
@@ -42,9 +44,11 @@ def problem(room=99, **model):
 
 def gradients(team, room=99):
     network, photos = problem(room)
-    trainer, found = Trainer(network, photos, TrainingConfig(), team), {}
+    objective = Likelihood(photos, smoothing=0.1)
+    stage = Stage(Kind.CAPTIONS, 1, 0.1, [(objective, 1)])
+    trainer, found = Trainer(network, stage, TrainingConfig(), team), {}
     for label, batch in BATCHES.items():
-        trainer.gradients(batch)
+        trainer.gradients(objective, batch)
         found |= {f"{label}/{name}": p.grad.clone() for name, p in network.named_parameters()}
     return found
 

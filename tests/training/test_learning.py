@@ -8,7 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import capnet
 from capnet.model.parts import ImageProjection
 from capnet.model_folder import load_model
-from capnet.training import epochs
+from capnet.training.validation import Validator
 from tests.support import draw_dataset, needs_cuda, same_weights, write_csv
 
 QUICK = {"training.epochs": 2}
@@ -62,14 +62,14 @@ def test_tensorboard_gets_curves_and_captioned_photos(trained):
 def test_the_best_dev_cider_is_kept_and_patience_stops_the_run(
     config, shapes, tmp_path, monkeypatch
 ):
-    ciders, biases, validate = iter([10, 50, 40, 45, 99]), [], epochs.validate
+    ciders, biases, validate = iter([10, 50, 40, 45, 99]), [], Validator.__call__
 
-    def scripted(model, *arguments):
-        biases.append(model.network.feed_forward.output.bias.detach().cpu().clone())
-        figures, captions = validate(model, *arguments)
+    def scripted(validator):
+        biases.append(validator.model.network.feed_forward.output.bias.detach().cpu().clone())
+        figures, captions = validate(validator)
         return figures | {"dev/cider": next(ciders)}, captions
 
-    monkeypatch.setattr(epochs, "validate", scripted)
+    monkeypatch.setattr(Validator, "__call__", scripted)
     result = capnet.train(config, data=shapes, out=tmp_path, overrides={"training.patience": 2})
     assert (result.best_epoch, len(result.history)) == (2, 4)
     assert torch.equal(load_model(tmp_path).network.feed_forward.output.bias, biases[1])

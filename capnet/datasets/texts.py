@@ -1,0 +1,43 @@
+"""Captions that have no photo."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from capnet.datasets.dataset import warn_of
+from capnet.datasets.files import read_caption_file
+from capnet.datasets.rows import BadRow, NotCaptionsError, Row
+from capnet.datasets.tables import unquoted
+from capnet.errors import CapnetError
+from capnet.storage import read_text
+
+
+def read_texts(path: Path) -> tuple[list[tuple[str, ...]], int]:
+    """The training captions of each absent photo, and how many rows were named and left out.
+
+    The file is any caption file, whose ids say which captions go together, or has one caption a
+    line: a `.txt` file, or a table with only a `caption` column.
+    """
+    try:
+        rows = read_caption_file(path)
+    except NotCaptionsError:
+        lines = read_text(path).split("\n")
+        if has_header := lines[0].strip(' "').lower() in ("caption", "captions", "text"):
+            lines = ["", *map(unquoted, lines[1:])]
+        if not (has_header or ".txt" in map(str.lower, path.suffixes)):
+            raise
+        numbered = enumerate(map(str.strip, lines), 1)
+        rows = [Row("", line, path, f"line {number}") for number, line in numbered if line]
+    groups: dict[str, list[str]] = {}
+    problems = []
+    for row in rows:
+        if isinstance(row, BadRow):
+            problems.append(str(row))
+        elif not any(map(str.isalnum, row.caption)):
+            problems.append(f"{row.where}: the caption has no words")
+        elif row.split in (None, "train"):
+            groups.setdefault(row.image or row.place, []).append(row.caption)
+    warn_of(problems)
+    if not groups:
+        raise CapnetError(f"{path}: no training captions found")
+    return [tuple(captions) for captions in groups.values()], len(problems)

@@ -1,0 +1,92 @@
+"""SigLIP's text tower, which puts a sentence into the same space as the photos.
+
+It reads its result off the last of 64 tokens, and works in the padding, so none can be left out.
+"""
+
+from __future__ import annotations
+
+import threading
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from capnet.devices import to_device
+from capnet.encoders import graphs, siglip_graph, weights
+from capnet.encoders.siglip import EPSILON, PUBLISHED, Block, tower_tensors
+from capnet.encoders.spec import EncoderSpec, fill
+from capnet.errors import CapnetError
+
+_LENGTH = 64
+_PAD = 1  # also the end token
+
+
+class TextTower(nn.Module):
+    def __init__(self, width: int = 768, depth: int = 12) -> None:
+        super().__init__()
+        self.token_embedding = nn.Embedding(32000, width)
+        self.position_embedding = nn.Embedding(_LENGTH, width)
+        self.layers: Any = nn.ModuleList(Block(width) for _ in range(depth))
+        self.final_layer_norm = nn.LayerNorm(width, EPSILON)
+        self.head = nn.Linear(width, width)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        x = (self.token_embedding(ids) + self.position_embedding.weight)[None]
+        for block in self.layers:
+            x = block.transform(block.attend(x, None)[0])
+        return self.head(self.final_layer_norm(x[0, -1]))
+
+    @torch.no_grad()
+    def graph(self) -> bytes:
+        g = graphs.Graph()
+        ids = g.input("ids", np.int64, [_LENGTH])
+        x = g.floats(g("Gather", self.token_embedding.weight.half(), ids))
+        x = g("Add", x, self.position_embedding.weight[None])
+        for block in self.layers:
+            x, _ = siglip_graph.attend(g, block, x, "")
+            x = g("Gather", x, [-1], axis=1) if block is self.layers[-1] else x
+            x = siglip_graph.transform(g, block.layer_norm2, block.mlp, x)
+        x = g("MatMul", g.normalise(self.final_layer_norm, x), self.head.weight.T)
+        return g.finish(g("Reshape", g("Add", x, self.head.bias), [-1]))
+
+
+class TextEncoder:
+    """A sentence to a vector. Any number of threads may call it."""
+
+    def __init__(self, spec: EncoderSpec, device: torch.device) -> None:
+        self._spec, self._device = spec, device
+        self._loading = threading.Lock()
+
+    def __call__(self, text: str) -> NDArray[np.float32]:
+        with self._loading:
+            tokenizer, runner = self._parts
+        ids = np.array(tokenizer.encode(text).ids, np.int64)
+        if self._device.type == "cpu":
+            return runner.run(None, {"ids": ids})[0]
+        with torch.inference_mode():
+            return runner(to_device(torch.from_numpy(ids), self._device)).cpu().numpy()
+
+    @cached_property
+    def _parts(self) -> tuple[Any, Any]:
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(str(weights.hub_file(PUBLISHED, "tokenizer.json")))
+        tokenizer.enable_padding(length=_LENGTH, pad_id=_PAD)
+        tokenizer.enable_truncation(_LENGTH)
+        if self._device.type != "cpu":
+            return tokenizer, self._tower().to(self._device)
+        name = f"siglip_text-{self._spec.weights.sha256[:16]}"
+        return tokenizer, graphs.open_graph(name, lambda: self._tower().graph())
+
+    def _tower(self) -> TextTower:
+        path = weights.locate(self._spec.weights)
+        with torch.device("meta"):
+            tower = TextTower()
+        try:
+            fill(tower, tower_tensors(weights.read_tensors(path), "text_model"))
+        except ValueError as error:
+            raise CapnetError(f"{path}: no SigLIP text tower: {error}") from error
+        return tower.eval()

@@ -1,0 +1,105 @@
+"""Fitting a model's confidence: two probes on the training photos, and seven numbers on dev.
+
+Each fit is drawn towards the numbers that the model has, so a few photos change an earlier
+model's only a little.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.stats import rankdata
+from torch import Tensor
+
+from capnet.encoders import Encoder
+from capnet.extraction import Encoded, Extractor
+from capnet.metrics.cider import Cider
+from capnet.model import CaptionModel
+from capnet.model.confidence import with_constant
+from capnet.text import Vocabulary
+from capnet.training.non_photos import non_photos
+from capnet.training.splits import Split
+
+_MOST_PHOTOS = 6000  # of each dataset
+_NON_PHOTOS = 96
+
+
+@torch.no_grad()
+def count_rarity(network: CaptionModel, train: Sequence[Split]) -> None:
+    photos = Counter(
+        word
+        for split in train
+        for own in split.captions
+        for word in {word for caption in own for word in caption}
+    )
+    counts = torch.tensor([max(1, photos[word]) for word in range(len(network.rarity))])
+    network.rarity.copy_((sum(map(len, train)) / counts).log())
+    network.rarity[Vocabulary.END] = 0
+
+
+@torch.no_grad()
+def fit_probes(network: CaptionModel, train: Sequence[Split], encoder: Encoder) -> None:
+    def inputs(features: Tensor) -> Tensor:
+        return with_constant(network.image.standard(features))
+
+    real, agreements = [], []
+    for split in train:
+        photos = range(0, len(split), -(-len(split) // _MOST_PHOTOS))
+        real.append(inputs(torch.cat(list(split.unit_vectors(photos)))))
+        agreements += _agreements([split.captions[photo] for photo in photos])
+    vectors, agreement = torch.cat(real), torch.tensor(agreements)
+    known, probes = ~agreement.isnan(), network.confidence
+    _fit_linear(probes.agreement, vectors[known], agreement[known], pull=10_000)
+
+    drawn = Extractor(encoder).each(non_photos(_NON_PHOTOS))
+    features = np.array([each.features for each in drawn if isinstance(each, Encoded)])
+    unreal = inputs(torch.from_numpy(features).float())
+    labels = torch.cat([torch.ones(len(vectors)), torch.zeros(len(unreal))])
+    _fit_logistic(probes.realness, torch.cat([vectors, unreal]), labels, pull=30)
+
+
+@torch.no_grad()
+def fit_rank(
+    network: CaptionModel, start: Tensor, evidence: Sequence[Tensor], ciders: Sequence[list[float]]
+) -> None:
+    """Each dev split has its `evidence` and `ciders`. Scores are ranked within their own split."""
+    ranks = np.concatenate([(rankdata(own) - 0.5) / len(own) for own in ciders])
+    network.confidence.rank.copy_(start)
+    inputs = with_constant(torch.cat(list(evidence)))
+    _fit_logistic(network.confidence.rank, inputs, torch.from_numpy(ranks), pull=0.5)
+
+
+def _agreements(photos: Sequence[Sequence[Sequence[int]]]) -> list[float]:
+    """The root of the CIDEr that each photo's captions get against each other; NaN for only one."""
+    words = [[caption[1:-1] for caption in own[:5]] for own in photos]
+    cider = Cider(words)
+    return [(cider.among(own) / 100) ** 0.5 if len(own) > 1 else np.nan for own in words]
+
+
+def _fit_linear(weights: Tensor, inputs: Tensor, targets: Tensor, pull: float) -> None:
+    x, ridge = inputs.double(), _ridge(len(weights), pull)
+    weights += torch.linalg.solve(x.T @ x + ridge, x.T @ (targets - inputs @ weights).double())
+
+
+def _fit_logistic(weights: Tensor, inputs: Tensor, targets: Tensor, pull: float) -> None:
+    x, y, start = (tensor.cpu().double() for tensor in (inputs, targets, weights))
+    ridge, change = _ridge(len(weights), pull), torch.zeros_like(start, requires_grad=True)
+    optimiser = torch.optim.LBFGS([change], max_iter=200, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        logits = x @ (start + change)
+        misfit = torch.nn.functional.binary_cross_entropy_with_logits(logits, y, reduction="sum")
+        (total := misfit + change @ ridge @ change / 2).backward()
+        return total
+
+    optimiser.step(loss)
+    weights.copy_(start + change)
+
+
+def _ridge(count: int, pull: float) -> Tensor:
+    """The constant is nearly free."""
+    return torch.tensor([pull] * (count - 1) + [0.01], dtype=torch.float64).diag()

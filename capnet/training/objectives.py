@@ -1,0 +1,89 @@
+"""What a stage of training lowers: cross-entropy, or the negative of CIDEr-D."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from capnet.decoding import DecodingOptions, Hypothesis, search
+from capnet.devices import to_device
+from capnet.metrics.cider import Cider
+from capnet.model import CaptionModel
+from capnet.text import DANGLING, Vocabulary
+from capnet.training.batches import make_batch
+from capnet.training.config import RewardConfig
+from capnet.training.loss import word_loss
+from capnet.training.splits import Captioned
+
+
+class Objective(Protocol):
+    @property
+    def data(self) -> Captioned: ...
+
+    def size(self, photos: Sequence[int]) -> int:
+        """What the sums of a whole batch are divided by."""
+
+    def __call__(self, network: CaptionModel, photos: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """The loss to differentiate and the one to report, each summed over `photos`."""
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    data: Captioned
+    smoothing: float
+
+    def size(self, photos: Sequence[int]) -> int:
+        return self.data.word_count(photos)
+
+    def __call__(self, network: CaptionModel, photos: Sequence[int]) -> tuple[Tensor, Tensor]:
+        loss = word_loss(network.train(), self.data.batch(photos), self.smoothing)
+        return loss, loss.detach()
+
+
+@dataclass(frozen=True)
+class SelfCritical:
+    """Rennie et al. 2017, with the mean reward of a photo's other samples as the baseline."""
+
+    data: Captioned
+    config: RewardConfig
+    vocabulary: Vocabulary
+    decoding: DecodingOptions
+
+    def size(self, photos: Sequence[int]) -> int:
+        return len(photos) * self.config.samples
+
+    def __call__(self, network: CaptionModel, photos: Sequence[int]) -> tuple[Tensor, Tensor]:
+        # No dropout, so that the gradient is that of the model which drew the samples.
+        network.eval().lstm.train()  # which cuDNN asks of an LSTM before its backward pass
+        features, count = self.data.features(photos), self.config.samples
+        options = self.decoding.changed(
+            sample=True, n_best=count, seed=int(torch.randint(2**31, ())), top_k=self.config.top_k
+        )
+        drawn = search(network, features.detach(), options)
+        rewards = [torch.tensor(self.rewards(*pair)) for pair in zip(photos, drawn, strict=True)]
+        advantages = torch.cat([(own - own.mean()) * count / (count - 1) for own in rewards])
+        batch = make_batch(features, [[[Vocabulary.START, *_ids(h)] for h in own] for own in drawn])
+        loss = word_loss(network, batch, weights=to_device(advantages, features.device))
+        return loss, to_device(-torch.cat(rewards).sum(), features.device)
+
+    def rewards(self, photo: int, captions: Sequence[Hypothesis]) -> list[float]:
+        """CIDEr-D over 100. The end token counts as a word, and a broken ending earns nothing."""
+        references = [caption[1:] for caption in self.data.captions[photo]]
+        scores = self._cider.scores([_ids(caption) for caption in captions], references)
+        return [
+            score / 100 * (each.finished and self.vocabulary.tokens[each.words[-1]] not in DANGLING)
+            for score, each in zip(scores, captions, strict=True)
+        ]
+
+    @cached_property
+    def _cider(self) -> Cider:
+        return Cider([[caption[1:] for caption in own] for own in self.data.captions])
+
+
+def _ids(caption: Hypothesis) -> tuple[int, ...]:
+    return (*caption.words, Vocabulary.END) if caption.finished else caption.words

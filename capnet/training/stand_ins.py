@@ -1,0 +1,117 @@
+"""Captions without photos as training data: with a blank photo, or with a made-up one.
+
+An encoder's text tower puts a photo's captions near the photo, but not on it. A linear map, fitted
+on the real photos, closes the gap, and noise like the map's errors stands for all that the captions
+leave unsaid.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from capnet.devices import to_device
+from capnet.encoders import Encoder
+from capnet.extraction import in_chunks
+from capnet.features import FeatureCache
+from capnet.model.parts import ImageProjection
+from capnet.progress import progress
+from capnet.text import Vocabulary, tokenize
+from capnet.training.config import TextConfig
+from capnet.training.splits import Captioned, Split
+
+_MOST_PAIRS = 2400
+_RIDGE = 3.0  # times the number of dimensions
+_FEWEST_PHOTOS = 10  # a word that describes fewer is too rare to be learnt, and adds no variety
+
+Groups = Sequence[Sequence[str]]
+
+
+class Unseen(Captioned):
+    """Captions that all get the average photo, so that only their language is learnt."""
+
+    def __init__(
+        self, groups: Groups, image: ImageProjection, vocabulary: Vocabulary, text: TextConfig
+    ) -> None:
+        super().__init__(groups, vocabulary, text)
+        self._image = image
+
+    def features(self, photos: Sequence[int]) -> Tensor:
+        return self._image.mean.expand(len(photos), -1)
+
+
+class Bridge:
+    """From captions to the vectors that their photos might have."""
+
+    def __init__(self, encoder: Encoder, photos: Sequence[Split]) -> None:
+        self._encoder = encoder
+        each = _MOST_PAIRS // len(photos)
+        chosen = [range(0, len(split), -(-len(split) // each)) for split in photos]
+        pairs = list(zip(photos, chosen, strict=True))
+        image = torch.cat([v for split, some in pairs for v in split.unit_vectors(some)]).double()
+        text = self._embed([split.examples[i].captions for split, some in pairs for i in some])
+        self._image_mean, self._text_mean = image.mean(0), text.mean(0)
+        image, text = image - self._image_mean, text - self._text_mean
+        # The ridge draws the map towards the identity, which holds for subjects that no pair has.
+        identity = torch.eye(text.shape[1], dtype=text.dtype)
+        slope = (text * image).sum() / text.square().sum().clamp(min=1e-12)
+        ridge = _RIDGE * len(identity) * text.square().mean().clamp(min=1e-12) * identity
+        self._map = torch.linalg.solve(text.T @ text + ridge, text.T @ image + slope * ridge)
+        # Any mix of the errors with normal weights has their covariance.
+        self.errors = torch.linalg.qr((image - text @ self._map) / len(text) ** 0.5).R.float()
+
+    def expected(self, groups: Groups) -> Tensor:
+        return ((self._embed(groups) - self._text_mean) @ self._map + self._image_mean).float()
+
+    def _embed(self, groups: Groups) -> Tensor:
+        """Each photo's captions as one text: that costs the same as one, and lands nearer."""
+        texts = [" ".join(group) for group in groups]
+        keys = [hashlib.sha256(text.encode(errors="replace")).hexdigest() for text in texts]
+        spec, embed = self._encoder.text()
+        cache = FeatureCache(spec, self._encoder.shape[-1:])
+        found = cache.get(keys)
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
+        shown: Iterable[str] = progress(missing, "embedding captions", "text", len(missing))
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            for chunk in in_chunks(shown):
+                fresh = dict(zip(chunk, pool.map(embed, [missing[k] for k in chunk]), strict=True))
+                cache.put(fresh)
+                found |= fresh
+        return normalize(torch.from_numpy(np.array([found[key] for key in keys])).double())
+
+
+class StandIns(Captioned):
+    def __init__(
+        self, groups: Groups, bridge: Bridge, vocabulary: Vocabulary, text: TextConfig
+    ) -> None:
+        super().__init__(groups, vocabulary, text)
+        self._expected, self._errors = bridge.expected(groups), bridge.errors
+
+    def move_to(self, device: torch.device) -> None:
+        super().move_to(device)
+        self._expected, self._errors = self._expected.to(device), self._errors.to(device)
+
+    def features(self, photos: Sequence[int]) -> Tensor:
+        expected = self._expected[to_device(torch.tensor(photos), self.device)]
+        noise = torch.randn(len(photos), len(self._errors), device=self.device)
+        return expected.addmm(noise, self._errors).float()
+
+
+def varied(groups: Groups, count: int) -> Groups:
+    """`count` of `groups`, drawn in favour of those with many captions and uncommon words."""
+    words = [{word for caption in group for word in tokenize(caption)} for group in groups]
+    photos = Counter(word for own in words for word in own)
+    worth = [
+        sum(sorted(photos[word] ** -0.5 for word in own if photos[word] >= _FEWEST_PHOTOS))
+        for own in words
+    ]
+    # Efraimidis and Spirakis's keys, so that a larger count keeps every text of a smaller one.
+    keys = np.random.default_rng(0).exponential(size=len(groups)) / (np.square(worth) + 1e-9)
+    return [groups[i] for i in sorted(np.argsort(keys)[:count])]

@@ -1,0 +1,93 @@
+"""Training the encoder's last blocks: every step reads its photos again, cropped and relit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from PIL import ImageEnhance
+from torch import Tensor, nn
+
+from capnet.devices import to_device
+from capnet.encoders import Encoder, architecture
+from capnet.encoders.spec import Pixels
+from capnet.errors import CapnetError
+from capnet.images import load_photo
+from capnet.text import Vocabulary
+from capnet.training.config import TextConfig
+from capnet.training.splits import Captioned, Split
+
+# No mirroring and no change of hue: captions say "left" and "red".
+_MOST_CROPPED = 0.25  # of each side
+_MOST_RELIT = 0.2
+
+
+class Unfrozen:
+    def __init__(self, encoder: Encoder, count: int) -> None:
+        self.spec = encoder.spec
+        self.network = encoder.network().requires_grad_(False).to(encoder.device)
+        blocks = _blocks(self.network)
+        pooling = architecture(self.spec.name).pooling_layers
+        if count > len(blocks) - pooling:
+            raise CapnetError(
+                f"training.encoder_blocks is {count}, but {self.spec.name} has only "
+                f"{len(blocks) - pooling}"
+            )
+        last = blocks[-count - pooling :]
+        # A module's name may not hold a dot. `save_model` puts them back.
+        self.blocks = nn.ModuleDict(
+            {n.replace(".", "-"): self.network.get_submodule(n) for n in last}
+        )
+        self.blocks.requires_grad_(True)
+
+
+def _blocks(network: nn.Module) -> list[str]:
+    """The names of the network's layers with weights, in order, with lists of layers opened up."""
+    names = []
+    for name, child in network.named_children():
+        is_list = isinstance(child, nn.Sequential | nn.ModuleList)
+        names += [f"{name}.{inner}" for inner, _ in child.named_children()] if is_list else [name]
+    return [name for name in names if list(network.get_submodule(name).parameters())]
+
+
+class LiveSplit(Captioned):
+    """Photos that go through the encoder as it is now."""
+
+    def __init__(
+        self,
+        split: Split,
+        encoder: Unfrozen,
+        vocabulary: Vocabulary,
+        text: TextConfig,
+        *,
+        augment: bool,
+    ) -> None:
+        self.examples = split.examples
+        super().__init__((example.captions for example in self.examples), vocabulary, text)
+        self._encoder = encoder
+        self._augment = augment
+
+    def features(self, photos: Sequence[int]) -> Tensor:
+        draws = torch.rand(len(photos), 6).tolist() if self._augment else [[]] * len(photos)
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            pixels = torch.from_numpy(np.stack(list(pool.map(self._pixels, photos, draws))))
+        spec, network = self._encoder.spec, self._encoder.network.eval()  # batch norms stay put
+        output = network(spec.preprocessing.scale(to_device(pixels, self.device))).float()
+        return output[:, 0] if spec.output == "pooled" and output.ndim == 3 else output
+
+    def _pixels(self, photo: int, draws: Sequence[float]) -> Pixels:
+        spec = self._encoder.spec
+        image = load_photo(self.examples[photo].photo, spec.preprocessing.min_side)
+        if draws:
+            (width, height), (narrower, lower, x, y, brightness, contrast) = image.size, draws
+            lost_x, lost_y = (
+                int(width * _MOST_CROPPED * narrower),
+                int(height * _MOST_CROPPED * lower),
+            )
+            left, top = int(lost_x * x), int(lost_y * y)
+            image = image.crop((left, top, left + width - lost_x, top + height - lost_y))
+            image = ImageEnhance.Brightness(image).enhance(1 + _MOST_RELIT * (2 * brightness - 1))
+            image = ImageEnhance.Contrast(image).enhance(1 + _MOST_RELIT * (2 * contrast - 1))
+        return spec.preprocessing.square(image, spec.variant.size)

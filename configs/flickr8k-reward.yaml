@@ -1,0 +1,8 @@
+# Self-critical training on CIDEr-D, going on from a trained model.
+init: runs/gated
+
+training:
+  epochs: 0
+
+reward:
+  epochs: 3

@@ -1,0 +1,31 @@
+# The shipped model. docs/model-card.md says what goes under --data.
+datasets:
+  - path: flickr8k
+  - path: coco
+  - path: coco-captions.tsv.gz
+    photos: false
+    stand_ins: 12000
+
+encoder:
+  name: siglip
+  weights: google/siglip-base-patch16-224
+  speed: balanced
+
+model:
+  architecture: gated
+  image: 512
+  feed_forward: [384]
+  attention_heads: 4
+  dropout: 0.3
+  inner_dropout: 0.15
+
+text:
+  min_count: 15
+
+training:
+  epochs: 5
+  learning_rate: 0.003
+
+decoding:
+  beam: 3
+  no_repeat_ngram: 2

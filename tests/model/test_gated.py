@@ -1,0 +1,85 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import capnet
+from benchmarks.plain_search import plain_search
+from capnet.decoding import DecodingOptions, search
+from capnet.model import ModelConfig, build_model
+from capnet.training.batches import make_batch
+from tests.support import draw
+from tests.training.test_learning import accuracy
+
+WORDS = torch.tensor([[1, 5, 6, 7], [1, 8, 4, 4]])
+
+
+def model(**more):
+    torch.manual_seed(0)
+    sizes = {"embedding": 8, "hidden": 8, "image": 5, "feed_forward": (6,), "attention_heads": 2}
+    network = build_model(ModelConfig(architecture="gated", **sizes | more), 19, 3)
+    for parameter in network.requires_grad_(False).parameters():
+        parameter.normal_()
+    return network.eval()
+
+
+def test_patches_change_the_words_and_never_reach_the_lstm():
+    network, features, read = model(), torch.randn(2, 50, 3), []
+    network.lstm.register_forward_hook(lambda _, inputs, output: read.append(output[0]))
+    other = torch.cat([features[:, :1], torch.randn(2, 49, 3)], dim=1)
+    assert not torch.allclose(network(features, WORDS), network(other, WORDS))
+    network(torch.randn(2, 50, 3), WORDS)
+    assert torch.equal(read[0], read[1])
+    assert torch.equal(read[0], read[2])
+
+
+def test_a_batch_of_uneven_captions_gives_what_each_gives_alone():
+    network, features = model(), torch.randn(3, 50, 3)
+    captions = [[[1, 5, 2]], [[1, 6, 7, 8, 2], [1, 9, 2], [1, 4, 4, 2]], [[1, 7, 7, 7, 7, 2]]]
+    alone = [
+        network(photo[None], torch.tensor([ids[:-1]]))[0]
+        for photo, own in zip(features, captions, strict=True)
+        for ids in own
+    ]
+    together = network.logits(make_batch(features, captions).merged(network))
+    torch.testing.assert_close(together, torch.cat(alone), atol=1e-4, rtol=1e-4)
+
+
+def test_the_search_with_attention_equals_a_plain_one():
+    network, features, options = model(), torch.randn(12, 50, 3), DecodingOptions(max_length=6)
+    found = [ranked[0].words for ranked in search(network, features, options)]
+    assert found == [plain_search(network, photo, options) for photo in features]
+    assert len(set(found)) > 2
+
+
+def test_tying_saves_one_table():
+    tied, apart = (sum(p.numel() for p in model(tied=t).parameters()) for t in (True, False))
+    assert apart - tied == 19 * 8
+
+
+def test_it_learns_colour_and_shape(gated, tmp_path):
+    assert accuracy(gated.folder, tmp_path) >= 0.9
+
+
+def test_each_word_has_a_map_that_follows_the_subject(gated):
+    captioner, maps = capnet.Captioner.load(gated.folder), []
+    for left in (0, 32):
+        picture = Image.new("RGB", (64, 64), "white")
+        picture.paste(draw("red", "square", random.Random(1)).resize((32, 64)), (left, 0))
+        words, grids = zip(*captioner.attention(picture), strict=True)
+        assert words == captioner.caption(picture)[0].words
+        assert np.sum(grids, axis=(1, 2)) == pytest.approx(1, abs=1e-4)
+        maps.append(np.mean(grids, axis=0))
+    change = maps[0] - maps[1]
+    assert change[:, :3].sum() * change[:, 4:].sum() < 0
+    assert abs(change[:, :3].sum()) > 3 * abs(change[:3].sum())
+
+
+def test_a_model_or_encoder_without_patches_says_so(trained, cli, config, shapes, tmp_path):
+    with pytest.raises(capnet.CapnetError, match="no attention"):
+        capnet.Captioner.load(trained.folder).attention(Image.new("RGB", (9, 9)))
+    gated = ["model.architecture=gated", "model.embedding=32", "model.attention_heads=2"]
+    result = cli("train", config, "--data", shapes, "--out", tmp_path, "--set", *gated)
+    assert "tiny gives no patches" in result.err
