@@ -1,4 +1,4 @@
-# The gated merge layer with attention to patches, on SigLIP base/16.
+# The gated merge layer with attention to patches and word hints, on SigLIP base/16.
 encoder:
   name: siglip
   weights: google/siglip-base-patch16-224
@@ -9,8 +9,9 @@ model:
   image: 512
   feed_forward: [384]
   attention_heads: 4
-  dropout: 0.4
-  inner_dropout: 0.2
+  word_hints: true
+  dropout: 0.5
+  inner_dropout: 0.25
 
 training:
   epochs: 8

@@ -7,6 +7,7 @@ visual:
 
 encoder:
   name: siglip
+  speed: best
 
 topics:
   count: [100, 300]

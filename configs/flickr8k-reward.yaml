@@ -6,3 +6,4 @@ training:
 
 reward:
   epochs: 3
+  learning_rate: 0.0004

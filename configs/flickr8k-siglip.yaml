@@ -1,8 +1,8 @@
-# The shipped model: the merge architecture on SigLIP base/16.
+# Merge by concatenation, on SigLIP base/16.
 encoder:
   name: siglip
   weights: google/siglip-base-patch16-224
-  speed: balanced
+  speed: best
 
 model:
   architecture: merge

@@ -5,6 +5,7 @@ datasets:
   - path: coco-captions.tsv.gz
     photos: false
     stand_ins: 12000
+    weight: 0.5
 
 encoder:
   name: siglip
@@ -16,15 +17,19 @@ model:
   image: 512
   feed_forward: [384]
   attention_heads: 4
+  word_hints: true
   dropout: 0.3
   inner_dropout: 0.15
 
 text:
-  min_count: 15
+  min_count: 6
 
 training:
   epochs: 5
   learning_rate: 0.003
+
+reward:
+  epochs: 1
 
 decoding:
   beam: 3

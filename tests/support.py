@@ -67,7 +67,8 @@ def tiny_text_tower(spec, device):
     network = fill(tiny_network(), load_file(spec.weights.source)).requires_grad_(False)
 
     def embed(text):
-        _, colour, shape, *_ = text.split()
+        colour = next((word for word in text.split() if word in (*COLOURS, "yellow")), "blue")
+        shape = next((word for word in text.split() if word in SHAPES), "circle")
         pixels = spec.preprocessing.square(draw(colour, shape, random.Random(text)))
         vector = network(spec.preprocessing.scale(torch.from_numpy(pixels)[None]))[0]
         return (vector / vector.norm() + torch.linspace(-0.2, 0.2, 96)).numpy()
@@ -87,6 +88,7 @@ GATED = {
     "model.architecture": "gated",
     "model.embedding": 32,
     "model.attention_heads": 2,
+    "model.word_hints": True,
 }
 
 

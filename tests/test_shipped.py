@@ -13,9 +13,9 @@ from tests.support import DATA, ROOT, needs_data
 
 
 def test_the_shipped_model_is_a_small_merge_head_from_its_config():
-    model, config = load_model(), load_config(Config, "flickr8k-siglip")
-    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) <= 15e6
-    assert (model.config.architecture, model.encoder.name) == ("merge", "siglip")
+    model, config = load_model(), load_config(Config, "shipped")
+    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) <= 25e6
+    assert (model.config.architecture, model.encoder.name) == ("gated", "siglip")
     assert model.config.model_dump() == config.model.model_dump()
     assert model.decoding.model_dump() == config.decoding.model_dump()
 

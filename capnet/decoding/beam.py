@@ -165,7 +165,9 @@ class Search:
         self._ended, self._halted = self._ended.of(left), self._halted.of(left)
 
     def _ranked(self, ended: list[Hypothesis], halted: list[Hypothesis]) -> list[Hypothesis]:
-        ranked = (by_consensus(ended, self._rarity) if self._options.consensus else ended) + halted
+        if self._options.consensus:
+            ended = by_consensus(ended, self._rarity, self._options.length_penalty)
+        ranked = ended + halted
         if self._options.diversity:  # too weak a penalty leaves twins
             ranked = list({each.words: each for each in ranked}.values())
         return ranked[: self._options.n_best]

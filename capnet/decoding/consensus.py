@@ -15,18 +15,20 @@ from capnet.decoding.options import Hypothesis
 
 _ORDERS = range(1, 5)
 _SIGMA = 6.0
-_TRUST = 0.5  # a caption's vote is its probability to this power
+_TRUST = 2.0  # a caption's vote is the exponential of this times its score in the search
 
 
-def by_consensus(captions: Sequence[Hypothesis], rarity: NDArray[np.float32]) -> list[Hypothesis]:
+def by_consensus(
+    captions: Sequence[Hypothesis], rarity: NDArray[np.float32], length_penalty: float
+) -> list[Hypothesis]:
     """`captions`, most agreed with first. An n-gram weighs the sum of its words' `rarity`."""
     if len(captions) < 3:
         return list(captions)
     likeness = sum(_cosines([caption.words for caption in captions], n, rarity) for n in _ORDERS)
     lengths = np.array([len(caption.words) for caption in captions])
     likeness = likeness * np.exp(-((lengths - lengths[:, None]) ** 2) / (2 * _SIGMA**2))
-    logprobs = np.array([caption.logprob for caption in captions])
-    support = likeness @ np.exp(_TRUST * (logprobs - logprobs.max()))
+    scores = np.array([caption.logprob for caption in captions]) / (lengths + 1) ** length_penalty
+    support = likeness @ np.exp(_TRUST * (scores - scores.max()))
     return [captions[i] for i in np.argsort(-support, kind="stable")]
 
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from capnet.model.gated import GatedModel
 from capnet.model.inject import InjectModel
 from capnet.model.merge import ConcatenatingModel
-from capnet.model.parts import CaptionModel, ModelConfig, Rows, State
+from capnet.model.parts import CaptionModel, Merged, ModelConfig, Rows, State
 
-__all__ = ["CaptionModel", "ModelConfig", "Rows", "State", "build_model"]
+__all__ = ["CaptionModel", "Merged", "ModelConfig", "Rows", "State", "build_model"]
 
 _ARCHITECTURES: dict[str, Callable[[ModelConfig, int, int], CaptionModel]] = {
     "merge": ConcatenatingModel,

@@ -6,7 +6,7 @@ image vector ─ projection ─┼─ sum ─ gate ─┐
                     │      │              ├─ sum ─ softmax, by the embedding's own weights
 words ─ embedding ─ LSTM ──┴──────────────┘
 
-All of this comes after the LSTM, which still reads only words.
+Word hints add to the logits. All of this comes after the LSTM, which still reads only words.
 """
 
 from __future__ import annotations
@@ -16,7 +16,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from capnet.model.merge import MergeModel
-from capnet.model.parts import Dropout, ModelConfig, Rows, Sight
+from capnet.model.parts import Dropout, Merged, ModelConfig, Rows, Sight, unit_vectors
+from capnet.text import Vocabulary
 
 _CELLS = 49
 
@@ -54,6 +55,32 @@ class Attention(nn.Module):
         return found.flatten(2).flatten(0, 1).index_select(0, rows.place)
 
 
+class WordHints(nn.Module):
+    """How near each word is to the photo, in the space that the encoder shares with its text tower.
+
+    A word that training saw five times is known to the text tower from millions of photos.
+    """
+
+    lexicon: Tensor  # each word's vector at length 1; zero for the markers
+
+    def __init__(self, config: ModelConfig, vocabulary: int, encoder_dim: int) -> None:
+        super().__init__()
+        self.register_buffer("lexicon", torch.zeros(vocabulary, encoder_dim, dtype=torch.float16))
+        self.weight = nn.Parameter(torch.zeros(config.embedding))
+        self.bias = nn.Parameter(torch.tensor([0.3]))
+
+    def forward(self, centred: Tensor) -> Tensor:
+        markers = len(Vocabulary.MARKERS)
+        nearness = functional.normalize(centred.detach()) @ self.lexicon[markers:].float().T
+        return functional.pad(
+            functional.layer_norm(nearness, nearness.shape[1:], eps=1e-8), (markers, 0)
+        )
+
+    def trust(self, merged: Tensor) -> Tensor:
+        """It depends on the words so far: a noun wants the hints, and "of" does not."""
+        return merged @ self.weight[:, None] / len(self.weight) ** 0.5 + self.bias
+
+
 class GatedModel(MergeModel):
     embedding_gain = 8.0  # output weights must be small to learn fast, and the LSTM's input not
 
@@ -61,6 +88,7 @@ class GatedModel(MergeModel):
         super().__init__(config, vocabulary, encoder_dim)
         (width,) = config.feed_forward
         self.attention = Attention(config, encoder_dim) if config.attention_heads else None
+        self.hints = WordHints(config, vocabulary, encoder_dim) if config.word_hints else None
         self.from_image = nn.Linear(config.image, 2 * width)
         self.from_words = nn.Linear(config.hidden, 2 * width, bias=False)
         if self.attention:
@@ -75,18 +103,22 @@ class GatedModel(MergeModel):
     def see(self, features: Tensor) -> Sight:
         """Without patches, as for a caption that stands in for a photo, nothing is looked at."""
         image = self.image(features)
+        hints = self.hints(unit_vectors(features) - self.image.mean) if self.hints else image[:, :0]
         if self.attention is None or features.ndim == 2:
-            return (self.from_image(image),)
-        return self.from_image(image), *self.attention.see(image, features[:, 1:])
+            return self.from_image(image), hints
+        return self.from_image(image), hints, *self.attention.see(image, features[:, 1:])
 
-    def merge(self, sight: Sight, states: Tensor, rows: Rows) -> Tensor:
-        words = self.dropout(states)
-        both = self.from_words(words) + sight[0].index_select(0, rows.owner)
-        if self.attention and len(sight) > 1:
-            both = both + self.from_patches(self.attention(sight[1:], words, rows))
+    def merge(self, sight: Sight, states: Tensor, rows: Rows) -> Merged:
+        (image, hints, *patches), words, owner = sight, self.dropout(states), rows.owner
+        both = self.from_words(words) + image.index_select(0, owner)
+        if self.attention and patches:
+            both = both + self.from_patches(self.attention(tuple(patches), words, rows))
         value, gate = both.chunk(2, dim=1)
         gated = self.last_dropout(value * functional.silu(gate))
-        return self.dropout(self.last_norm(states + self.from_gate(gated)))
+        merged = self.last_norm(states + self.from_gate(gated))
+        if self.hints is None:
+            return Merged(self.dropout(merged), owner)
+        return Merged(self.dropout(merged), owner, hints, self.hints.trust(merged))
 
     def looks(self, features: Tensor, words: Tensor) -> Tensor:
         """[time, cells]: where one photo is looked at after each of `words`, over all heads."""
@@ -94,7 +126,7 @@ class GatedModel(MergeModel):
             raise ValueError("this model has no attention")
         states, _ = self.language(words[None])
         rows = Rows(torch.arange(len(words), device=words.device), len(words))
-        return self.attention.weights(self.see(features[None])[1:], states[0], rows)[0].mean(dim=0)
+        return self.attention.weights(self.see(features[None])[2:], states[0], rows)[0].mean(dim=0)
 
     def output(self) -> tuple[Tensor, Tensor]:
         return self.embedding.weight if self.table is None else self.table, self.bias

@@ -10,7 +10,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from capnet.model.parts import CaptionModel, FeedForward, ModelConfig, Rows, Sight, State
+from capnet.model.parts import CaptionModel, FeedForward, Merged, ModelConfig, Rows, Sight, State
 
 
 class InjectModel(CaptionModel):
@@ -26,8 +26,8 @@ class InjectModel(CaptionModel):
         image = sight[0].index_select(0, owner)[:, None].expand(-1, words.shape[1], -1)
         return self._recur(torch.cat([self.embedding(words), image], dim=2), state)
 
-    def merge(self, sight: Sight, states: Tensor, rows: Rows) -> Tensor:
-        return self.feed_forward(self.dropout(states))
+    def merge(self, sight: Sight, states: Tensor, rows: Rows) -> Merged:
+        return Merged(self.feed_forward(self.dropout(states)), rows.owner)
 
     def output(self) -> tuple[Tensor, Tensor]:
         return self.feed_forward.output.weight, self.feed_forward.output.bias

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear
 
-from capnet.model.parts import CaptionModel, FeedForward, ModelConfig, Rows, Sight, State
+from capnet.model.parts import CaptionModel, FeedForward, Merged, ModelConfig, Rows, Sight, State
 
 
 class MergeModel(CaptionModel):
@@ -46,12 +46,13 @@ class ConcatenatingModel(MergeModel):
         weight, bias = self.feed_forward.hidden[0].parameters()
         return image, linear(image, weight[:, -image.shape[1] :], bias)
 
-    def merge(self, sight: Sight, states: Tensor, rows: Rows) -> Tensor:
+    def merge(self, sight: Sight, states: Tensor, rows: Rows) -> Merged:
         seen = sight[-1].index_select(0, rows.owner)
         if len(sight) == 1:
-            return self.feed_forward(self.dropout(torch.cat([states, seen], dim=1)))
+            return Merged(self.feed_forward(self.dropout(torch.cat([states, seen], 1))), rows.owner)
         weight, _ = self.feed_forward.hidden[0].parameters()
-        return self.feed_forward(seen.addmm(states, weight[:, : states.shape[1]].T).relu(), first=1)
+        hidden = seen.addmm(states, weight[:, : states.shape[1]].T).relu()
+        return Merged(self.feed_forward(hidden, first=1), rows.owner)
 
     def output(self) -> tuple[Tensor, Tensor]:
         return self.feed_forward.output.weight, self.feed_forward.output.bias

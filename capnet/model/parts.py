@@ -30,12 +30,14 @@ class ModelConfig(Settings):
     inner_dropout: Rate = 0.2  # on embeddings, LSTM states and the image vector
     tied: bool = True  # gated only: the softmax layer's weights are the embedding's
     attention_heads: int = Field(default=0, ge=0)  # gated only
+    word_hints: bool = False  # gated only: how near each word is to the photo, by the text tower
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if self.architecture != "gated":
-            if self.attention_heads:
-                raise ValueError("attention_heads needs the gated architecture")
+            if self.attention_heads or self.word_hints:
+                name = "word_hints" if self.word_hints else "attention_heads"
+                raise ValueError(f"{name} needs the gated architecture")
         elif len(self.feed_forward) != 1 or self.embedding != self.hidden:
             raise ValueError("gated needs one feed_forward width, and embedding equal to hidden")
         elif self.attention_heads and self.hidden % self.attention_heads:
@@ -52,6 +54,15 @@ class Rows(NamedTuple):
     @property
     def owner(self) -> Tensor:
         return self.place // self.width
+
+
+class Merged(NamedTuple):
+    """What the softmax layer reads. A row's logits also get `trust` times its photo's `hints`."""
+
+    vectors: Tensor  # [rows, n]
+    owner: Tensor  # [rows]
+    hints: Tensor | None = None  # [photos, vocabulary]
+    trust: Tensor | None = None  # [rows, 1]
 
 
 class Dropout(nn.Dropout):
@@ -140,15 +151,18 @@ class CaptionModel(nn.Module, ABC):
         """
 
     @abstractmethod
-    def merge(self, sight: Sight, states: Tensor, rows: Rows) -> Tensor:
-        """What the softmax layer reads, for each of `states` [rows, hidden]."""
+    def merge(self, sight: Sight, states: Tensor, rows: Rows) -> Merged:
+        """Where each of `states` [rows, hidden] meets its photo."""
 
     @abstractmethod
     def output(self) -> tuple[Tensor, Tensor]:
         """The softmax layer's weights [vocabulary, n] and bias."""
 
-    def logits(self, merged: Tensor) -> Tensor:
-        return nn.functional.linear(merged, *self.output())
+    def logits(self, merged: Merged) -> Tensor:
+        logits = nn.functional.linear(merged.vectors, *self.output())
+        if merged.hints is None or merged.trust is None:
+            return logits
+        return logits.addcmul(merged.trust, merged.hints.index_select(0, merged.owner))
 
     def forward(self, features: Tensor, words: Tensor) -> Tensor:
         """The logits [photos, time, vocabulary] of what follows `words` [photos, time]."""

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from capnet.devices import to_device
-from capnet.model import CaptionModel, Rows
+from capnet.model import CaptionModel, Merged, Rows
 from capnet.text import Vocabulary
 
 _CPU_CAPTIONS = 40
@@ -29,7 +29,7 @@ class Batch:
     targets: Tensor  # [rows]: the word that follows, as an index
     caption: Tensor  # [rows]: which of the batch's captions it belongs to
 
-    def merged(self, network: CaptionModel) -> Tensor:
+    def merged(self, network: CaptionModel) -> Merged:
         """What the softmax layer reads for each row, from one LSTM pass over each caption."""
         sight = network.see(self.features)
         states = [network.read(words, None, sight, owner)[0] for words, owner in self.groups]

@@ -20,6 +20,7 @@ from capnet.progress import progress
 from capnet.text import Vocabulary, tokenize
 from capnet.training.config import DatasetConfig, TextConfig
 from capnet.training.splits import Photos
+from capnet.training.stand_ins import Groups, varied
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ class PhotoSource:
 class TextSource:
     config: DatasetConfig
     groups: list[tuple[str, ...]]  # the captions of each absent photo
+    standing_in: Groups  # those that get a made-up photo
 
 
 @dataclass
@@ -68,7 +70,7 @@ def open_sources(data: Paths, listed: Sequence[DatasetConfig]) -> Sources:
             sources.skipped += dataset.skipped
         else:
             groups, skipped = read_texts(path)
-            sources.texts.append(TextSource(config, groups))
+            sources.texts.append(TextSource(config, groups, varied(groups, config.stand_ins)))
             sources.skipped += skipped
     if not sources.photos:
         raise CapnetError("training needs at least one dataset with photos")

@@ -2,29 +2,51 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, embedding
 
 from capnet.model import CaptionModel
+from capnet.text import Vocabulary
 from capnet.training.batches import Batch
 
 _BLOCK = 256
 
 
-def word_loss(
-    network: CaptionModel, batch: Batch, smoothing: float = 0.0, weights: Tensor | None = None
-) -> Tensor:
-    """The sum over every word of every caption. `weights` has one number for each caption."""
+def word_loss(network: CaptionModel, batch: Batch, smoothing: float = 0.0) -> Tensor:
+    """The sum over every word of every caption."""
     merged = batch.merged(network)
-    weight = merged.new_ones(len(merged)) if weights is None else weights[batch.caption]
-    if merged.is_cpu and torch.is_grad_enabled():
-        return _Blockwise.apply(merged, *network.output(), batch.targets, weight, smoothing)
+    vectors, owner, hints, trust = merged
+    if vectors.is_cpu and torch.is_grad_enabled():
+        trust = vectors.new_zeros(len(vectors), 1) if trust is None else trust
+        fixed = owner, hints, batch.targets, smoothing
+        return _Blockwise.apply(vectors, trust, *network.output(), *fixed)
     logits = network.logits(merged)
-    each = cross_entropy(logits, batch.targets, reduction="none", label_smoothing=smoothing)
-    return (each * weight).sum()
+    return cross_entropy(logits, batch.targets, reduction="sum", label_smoothing=smoothing)
+
+
+def drawn_logprobs(network: CaptionModel, batch: Batch, top_k: int) -> Tensor:
+    """Each word's log probability among the `top_k` that it was drawn from.
+
+    Over the whole vocabulary, a bad caption could be made less likely by favouring words that are
+    never drawn, and so never punished.
+    """
+    merged = batch.merged(network)
+    with torch.no_grad():
+        logits = network.logits(merged)
+        for marker in (Vocabulary.PAD, Vocabulary.START, Vocabulary.UNKNOWN):
+            logits[:, marker] = -math.inf
+        logits.scatter_(1, batch.targets[:, None], math.inf)
+        choices = logits.topk(min(top_k, logits.shape[1] - 3)).indices  # the drawn word first
+    table, bias = network.output()
+    logits = (embedding(choices, table) @ merged.vectors[:, :, None])[:, :, 0]
+    logits = logits + embedding(choices, bias[:, None])[:, :, 0]
+    if merged.hints is not None and merged.trust is not None:
+        logits = logits + merged.trust * merged.hints[merged.owner[:, None], choices]
+    return logits.float().log_softmax(dim=1)[:, 0]
 
 
 class _Blockwise(torch.autograd.Function):
@@ -33,29 +55,37 @@ class _Blockwise(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
-        merged: Tensor,
+        vectors: Tensor,
+        trust: Tensor,
         table: Tensor,
         bias: Tensor,
+        owner: Tensor,
+        hints: Tensor | None,
         targets: Tensor,
-        weights: Tensor,
         smoothing: float,
     ) -> Tensor:
-        loss = merged.new_zeros(())
-        ctx.gradients = to_merged, to_table, to_bias = [
-            torch.zeros_like(each) for each in (merged, table, bias)
+        loss = vectors.new_zeros(())
+        ctx.gradients = to_vectors, to_trust, to_table, to_bias = [
+            torch.zeros_like(each) for each in (vectors, trust, table, bias)
         ]
-        blocks = (each.split(_BLOCK) for each in (merged, targets[:, None], weights, to_merged))
-        for rows, target, weight, to_rows in zip(*blocks, strict=True):
-            logprobs = torch.addmm(bias, rows, table.T).log_softmax(dim=1)
+        for start in range(0, len(vectors), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            target = targets[rows, None]
+            logits = torch.addmm(bias, vectors[rows], table.T)
+            if hints is not None:
+                logits.addcmul_(trust[rows], own := hints.index_select(0, owner[rows]))
+            logprobs = logits.log_softmax(dim=1)
             right = logprobs.gather(1, target)[:, 0]
-            loss -= weight @ ((1 - smoothing) * right + smoothing * logprobs.mean(dim=1))
+            loss -= (1 - smoothing) * right.sum() + smoothing * logprobs.sum() / len(bias)
             slope = logprobs.exp_().sub_(smoothing / len(bias))
             slope.scatter_add_(1, target, slope.new_full(target.shape, smoothing - 1))
-            torch.mul(slope @ table, weight[:, None], out=to_rows)
-            to_table.addmm_(slope.T, rows * weight[:, None])
-            to_bias.addmv_(slope.T, weight)
+            to_vectors[rows] = slope @ table
+            to_table.addmm_(slope.T, vectors[rows])
+            to_bias += slope.sum(dim=0)
+            if hints is not None:
+                to_trust[rows, 0] = own.mul_(slope).sum(dim=1)
         return loss
 
     @staticmethod
     def backward(ctx: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * outer[0] for gradient in ctx.gradients), None, None, None
+        return *(gradient * outer[0] for gradient in ctx.gradients), *[None] * 4

@@ -17,7 +17,7 @@ from capnet.model import CaptionModel
 from capnet.text import DANGLING, Vocabulary
 from capnet.training.batches import make_batch
 from capnet.training.config import RewardConfig
-from capnet.training.loss import word_loss
+from capnet.training.loss import drawn_logprobs, word_loss
 from capnet.training.splits import Captioned
 
 
@@ -61,14 +61,20 @@ class SelfCritical:
         # No dropout, so that the gradient is that of the model which drew the samples.
         network.eval().lstm.train()  # which cuDNN asks of an LSTM before its backward pass
         features, count = self.data.features(photos), self.config.samples
-        options = self.decoding.changed(
-            sample=True, n_best=count, seed=int(torch.randint(2**31, ())), top_k=self.config.top_k
+        options = DecodingOptions(
+            sample=True,
+            beam=count,
+            n_best=count,
+            top_k=self.config.top_k,
+            max_length=self.decoding.max_length,
+            seed=int(torch.randint(2**31, ())),
         )
         drawn = search(network, features.detach(), options)
         rewards = [torch.tensor(self.rewards(*pair)) for pair in zip(photos, drawn, strict=True)]
         advantages = torch.cat([(own - own.mean()) * count / (count - 1) for own in rewards])
         batch = make_batch(features, [[[Vocabulary.START, *_ids(h)] for h in own] for own in drawn])
-        loss = word_loss(network, batch, weights=to_device(advantages, features.device))
+        logprobs = drawn_logprobs(network, batch, self.config.top_k)
+        loss = -(to_device(advantages, features.device)[batch.caption] * logprobs).sum()
         return loss, to_device(-torch.cat(rewards).sum(), features.device)
 
     def rewards(self, photo: int, captions: Sequence[Hypothesis]) -> list[float]:

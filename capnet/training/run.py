@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -74,7 +74,7 @@ def _train(settings: Config, data: Paths, folder: Path, resume: bool, team: Team
     base = load_model(settings.init) if settings.init else None
     spec = _encoder_spec(settings, base)
     encoder = Encoder(spec, team.device, settings.encoder.speed, base.tuned if base else None)
-    if any(dataset.stand_ins for dataset in settings.datasets):
+    if settings.model.word_hints or any(dataset.stand_ins for dataset in settings.datasets):
         encoder.text()  # refused now, if it has no text tower
     if settings.text.word_vectors and not os.path.isfile(settings.text.word_vectors):
         raise CapnetError(f"{settings.text.word_vectors}: no such file (text.word_vectors)")
@@ -82,18 +82,20 @@ def _train(settings: Config, data: Paths, folder: Path, resume: bool, team: Team
 
     extractor = Extractor(encoder)
     encode_sources(sources, extractor, team)
-    photos = [photo for source in sources.photos for photo in source.train]
-    groups = [e.captions for e, _ in photos] + [g for s in sources.texts for g in s.groups]
+    photos = [photo for each in sources.photos for photo in each.train]
+    groups: list[Sequence[str]] = [example.captions for example, _ in photos]
+    for source in sources.texts:
+        groups += source.groups if settings.training.language_epochs else source.standing_in
     known = base.vocabulary if base else Vocabulary([])
     vocabulary = grow_vocabulary(known, chain.from_iterable(groups), settings.text)
     _claim(checkpoint, _digest(spec, vocabulary, sources), folder, team)
     train, dev = (
         [Split(each, extractor.cache, vocabulary, settings.text) for each in split]
-        for split in zip(*((source.train, source.dev) for source in sources.photos), strict=True)
+        for split in zip(*((each.train, each.dev) for each in sources.photos), strict=True)
     )
 
     with _repeatable(team.device):
-        model = first_model(settings, base, spec, vocabulary, photos, train)
+        model = first_model(settings, base, spec, encoder, vocabulary, photos, train)
         if team.leads and not checkpoint.history:
             fit_probes(model.network, train, encoder)
         encoder.unload()

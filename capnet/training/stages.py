@@ -12,7 +12,7 @@ from capnet.training.config import Config
 from capnet.training.data import Sources
 from capnet.training.objectives import Likelihood, Objective, SelfCritical
 from capnet.training.splits import Captioned, Split
-from capnet.training.stand_ins import Bridge, StandIns, Unseen, varied
+from capnet.training.stand_ins import Bridge, StandIns, Unseen
 from capnet.training.unfrozen import LiveSplit, Unfrozen
 
 
@@ -51,8 +51,7 @@ def plan(
     if standing_in := [source for source in sources.texts if source.config.stand_ins]:
         bridge = Bridge(encoder, splits[0])
         for source in standing_in:
-            groups = varied(source.groups, source.config.stand_ins)
-            seen.append((StandIns(groups, bridge, *words), source.config.weight))
+            seen.append((StandIns(source.standing_in, bridge, *words), source.config.weight))
     unseen = [
         Unseen(source.groups, model.network.image, *words)
         for source in (sources.texts if training.language_epochs else ())

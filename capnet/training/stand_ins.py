@@ -7,22 +7,17 @@ leave unsaid.
 
 from __future__ import annotations
 
-import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from capnet.devices import to_device
+from capnet.embedding import embed_texts
 from capnet.encoders import Encoder
-from capnet.extraction import in_chunks
-from capnet.features import FeatureCache
 from capnet.model.parts import ImageProjection
-from capnet.progress import progress
 from capnet.text import Vocabulary, tokenize
 from capnet.training.config import TextConfig
 from capnet.training.splits import Captioned, Split
@@ -72,19 +67,7 @@ class Bridge:
 
     def _embed(self, groups: Groups) -> Tensor:
         """Each photo's captions as one text: that costs the same as one, and lands nearer."""
-        texts = [" ".join(group) for group in groups]
-        keys = [hashlib.sha256(text.encode(errors="replace")).hexdigest() for text in texts]
-        spec, embed = self._encoder.text()
-        cache = FeatureCache(spec, self._encoder.shape[-1:])
-        found = cache.get(keys)
-        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
-        shown: Iterable[str] = progress(missing, "embedding captions", "text", len(missing))
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            for chunk in in_chunks(shown):
-                fresh = dict(zip(chunk, pool.map(embed, [missing[k] for k in chunk]), strict=True))
-                cache.put(fresh)
-                found |= fresh
-        return normalize(torch.from_numpy(np.array([found[key] for key in keys])).double())
+        return embed_texts(self._encoder, [" ".join(group) for group in groups]).double()
 
 
 class StandIns(Captioned):

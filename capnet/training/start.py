@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from capnet.datasets.word_vectors import read_word_vectors
-from capnet.encoders import architecture
+from capnet.embedding import embed_texts
+from capnet.encoders import Encoder, architecture
 from capnet.encoders.spec import EncoderSpec
 from capnet.model import CaptionModel, build_model
 from capnet.model.gated import GatedModel
@@ -28,6 +29,7 @@ def first_model(
     settings: Config,
     base: TrainedModel | None,
     spec: EncoderSpec,
+    encoder: Encoder,
     vocabulary: Vocabulary,
     photos: Photos,
     splits: Sequence[Split],
@@ -46,6 +48,10 @@ def first_model(
         count_rarity(network, splits)
         if isinstance(network, GatedModel):
             _start_at_frequencies(network, splits)
+    known = len(base.vocabulary if base else Vocabulary.MARKERS)
+    if isinstance(network, GatedModel) and network.hints and len(vocabulary) > known:
+        prompts = [f"a photo of {word}" for word in vocabulary.tokens[known:]]
+        network.hints.lexicon[known:] = embed_texts(encoder, prompts)
     if settings.text.word_vectors:
         _start_embedding(network, vocabulary, Path(settings.text.word_vectors))
     seen = frozenset().union(base.trained_on if base else (), *(fingerprints(*p) for p in photos))

@@ -67,12 +67,12 @@ def test_a_diverse_list_holds_the_greedy_caption_and_more_words_than_a_beams():
 
 def test_agreement_outvotes_a_lone_favourite_and_rare_words_count_most():
     lone = Hypothesis((4, 5, 6), -3.0, True)
-    crowd = [Hypothesis((7, 8, 9, last), -3.5, True) for last in (10, 11, 12)]
+    crowd = [Hypothesis((7, 8, 9, last), -3.2, True) for last in (10, 11, 12)]
     rarity = np.ones(13, np.float32)
-    assert by_consensus([lone, *crowd], rarity)[-1] == lone
+    assert by_consensus([lone, *crowd], rarity, 0.7)[-1] == lone
     rarity[7:10] = 0.001  # the crowd agrees only on words such as "a"
-    short = [Hypothesis((7, last), -3.5, True) for last in (10, 11, 12)]
-    assert by_consensus([Hypothesis((4, 5), -3.0, True), *short], rarity)[0].words == (4, 5)
+    short = [Hypothesis((7, last), -3.2, True) for last in (10, 11, 12)]
+    assert by_consensus([Hypothesis((4, 5), -3.0, True), *short], rarity, 0.7)[0].words == (4, 5)
 
 
 def test_asking_for_variety_turns_a_models_consensus_off():

@@ -1,16 +1,20 @@
 import random
+from collections import Counter
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.nn.functional import cross_entropy
 
 import capnet
 from benchmarks.plain_search import plain_search
 from capnet.decoding import DecodingOptions, search
 from capnet.model import ModelConfig, build_model
+from capnet.model_folder import load_model
 from capnet.training.batches import make_batch
-from tests.support import draw
+from capnet.training.loss import drawn_logprobs, word_loss
+from tests.support import draw, draw_dataset
 from tests.training.test_learning import accuracy
 
 WORDS = torch.tensor([[1, 5, 6, 7], [1, 8, 4, 4]])
@@ -18,10 +22,18 @@ WORDS = torch.tensor([[1, 5, 6, 7], [1, 8, 4, 4]])
 
 def model(**more):
     torch.manual_seed(0)
-    sizes = {"embedding": 8, "hidden": 8, "image": 5, "feed_forward": (6,), "attention_heads": 2}
+    sizes = {
+        "embedding": 8,
+        "hidden": 8,
+        "image": 5,
+        "feed_forward": (6,),
+        "attention_heads": 2,
+        "word_hints": True,
+    }
     network = build_model(ModelConfig(architecture="gated", **sizes | more), 19, 3)
     for parameter in network.requires_grad_(False).parameters():
         parameter.normal_()
+    network.hints.lexicon.normal_()
     return network.eval()
 
 
@@ -52,6 +64,46 @@ def test_the_search_with_attention_equals_a_plain_one():
     found = [ranked[0].words for ranked in search(network, features, options)]
     assert found == [plain_search(network, photo, options) for photo in features]
     assert len(set(found)) > 2
+
+
+def test_the_cpus_own_gradient_is_autograds():
+    network, features = model().requires_grad_(True), torch.randn(2, 50, 3)
+    batch = make_batch(features, [[[1, 5, 6, 2]] * 50, [[1, 7, 2], [1, 8, 9, 9, 2]] * 30])
+    logits = network.logits(batch.merged(network))
+    expected = cross_entropy(logits, batch.targets, reduction="sum", label_smoothing=0.1)
+    losses = word_loss(network, batch, 0.1), expected
+    ours, plain = (torch.autograd.grad(loss / 100, list(network.parameters())) for loss in losses)
+    torch.testing.assert_close((losses[0], *ours), (losses[1], *plain), atol=1e-3, rtol=1e-3)
+
+
+def test_reward_training_differentiates_the_distribution_that_it_draws_from():
+    network, features = model(), torch.randn(1, 50, 3)
+    network.last_norm.weight /= 5
+    options = DecodingOptions(sample=True, beam=1000, n_best=1000, top_k=3, max_length=1)
+    network.bias[2] = -99
+    counts = Counter(each.words[0] for each in search(network, features, options)[0])
+    batch = make_batch(features, [[[1, word] for word in counts]])
+    ours = drawn_logprobs(network, batch, top_k=3).exp().tolist()
+    assert ours == pytest.approx([count / 1000 for count in counts.values()], abs=0.05)
+    assert (len(ours), sum(ours)) == (3, pytest.approx(1))
+
+
+def test_a_hint_favours_the_word_nearest_the_photo():
+    network = model()
+    photo = network.hints.lexicon[11].float()
+    network.hints.lexicon.copy_(torch.nn.functional.normalize(network.hints.lexicon.float()))
+    network.hints.weight.zero_()
+    network.hints.bias.fill_(1e4)
+    assert network(photo[None], WORDS[:1])[0].argmax(dim=1).tolist() == [11] * 4
+
+
+def test_finetuning_gives_new_words_their_hints(gated, tmp_path):
+    draw_dataset(tmp_path, 20, colours=("yellow",))
+    overrides = {"init": str(gated.folder), "training.epochs": 1}
+    capnet.train("finetune", data=tmp_path, out=tmp_path / "run", overrides=overrides)
+    before, after = (load_model(f).network.hints.lexicon for f in (gated.folder, tmp_path / "run"))
+    assert torch.equal(after[:-1], before)
+    assert float(after[-1].norm()) == pytest.approx(1, abs=0.01)
 
 
 def test_tying_saves_one_table():
