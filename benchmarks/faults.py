@@ -67,7 +67,9 @@ def faults(segments: Sequence[Segment], confidences: Sequence[float]) -> dict[st
         "dangling": np.mean([s.caption[-1] in DANGLING for s in segments]),
         "confident_half_over_other": upper.mean() / lower.mean(),
         "confidence_quartiles": np.percentile(confidences, [25, 50, 75]).tolist(),
-        "cider_by_quarter": [quarter.mean() for quarter in np.array_split(ciders, 4)],
+        "cider_by_quarter": [
+            quarter.mean() for quarter in np.array_split(ciders, min(4, len(ciders)))
+        ],
     }
 
 

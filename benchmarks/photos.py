@@ -86,8 +86,9 @@ def _tiled(photos: Sequence[Path], path: Path, seed: int) -> Path:
 
 def _eager(photos: Sequence[Path]) -> Callable[[], object]:
     """The publisher's code on batches of pixels that are ready on the device."""
-    from transformers import SiglipVisionModel
+    from transformers import SiglipVisionModel, logging
 
+    logging.set_verbosity_error()  # it would list the text tower's tensors
     device, encoder = pick_device(), Encoder(load_model().encoder, torch.device("cpu"), "best")
     network = SiglipVisionModel.from_pretrained(weights.locate(encoder.spec.weights).parent)
     network.to(device)

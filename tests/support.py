@@ -22,6 +22,9 @@ from torch import nn
 from capnet import encoders
 from capnet.cli import main
 from capnet.encoders.spec import Architecture, Preprocessing, fill
+from capnet.training import calibration
+
+calibration._NON_PHOTOS = 8  # drawing them all takes longer than most training here
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"

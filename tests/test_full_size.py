@@ -40,7 +40,7 @@ def measured(*arguments):
 
 
 def test_the_shipped_model_reaches_its_scores():
-    scores = capnet.evaluate(FLICKR, beam=3)
+    scores = capnet.evaluate(FLICKR)
     assert scores.bleu4 >= 27
     assert scores.cider >= 72
 

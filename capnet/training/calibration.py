@@ -24,7 +24,7 @@ from capnet.training.non_photos import non_photos
 from capnet.training.splits import Split
 
 _MOST_PHOTOS = 6000  # of each dataset
-_NON_PHOTOS = 96
+_NON_PHOTOS = 120
 
 
 @torch.no_grad()
@@ -58,7 +58,7 @@ def fit_probes(network: CaptionModel, train: Sequence[Split], encoder: Encoder) 
     features = np.array([each.features for each in drawn if isinstance(each, Encoded)])
     unreal = inputs(torch.from_numpy(features).float())
     labels = torch.cat([torch.ones(len(vectors)), torch.zeros(len(unreal))])
-    _fit_logistic(probes.realness, torch.cat([vectors, unreal]), labels, pull=30)
+    _fit_logistic(probes.realness, torch.cat([vectors, unreal]), labels, pull=10)
 
 
 @torch.no_grad()

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
+import matplotlib
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
@@ -13,13 +15,14 @@ _WORDS = (
     "page report meeting invoice number value result section table message settings account date "
     "import return def if else = + ( ) 1 2 10 42 2019 3.14 Monday Dear Subject: Chapter Figure"
 ).split()
+_FONTS = ("cmr10", "cmss10", "cmtt10", "STIXGeneral", "STIXGeneralBol")  # they come with matplotlib
 
 
 def non_photos(count: int) -> Iterator[Image.Image]:
     rng = np.random.default_rng(0)
     for i in range(count):
-        size = int(rng.integers(224, 900)), int(rng.integers(224, 900))
-        yield (_blank, _noise, _page)[i % 3](rng, size)
+        size = int(rng.integers(224, 1100)), int(rng.integers(224, 1100))
+        yield (_blank, _noise, _page, _page)[i % 4](rng, size)
 
 
 def _colour(rng: Generator) -> np.ndarray:
@@ -47,15 +50,20 @@ def _noise(rng: Generator, size: tuple[int, int]) -> Image.Image:
 
 
 def _page(rng: Generator, size: tuple[int, int]) -> Image.Image:
-    dark = rng.random() < 0.3
-    paper, ink = ((0, 50), (170, 256)) if dark else ((235, 256), (0, 70))
-    page = Image.new("RGB", size, tuple(rng.integers(*paper, 3).tolist()))
-    height, margin = int(rng.integers(9, 34)), int(rng.integers(4, 60))
-    pen, font = ImageDraw.Draw(page), ImageFont.load_default(height)
-    colour, most = tuple(rng.integers(*ink, 3).tolist()), size[0] // (2 * height) + 2
-    for top in range(margin, size[1] - margin, int(height * rng.uniform(1.2, 2))):
-        line = " ".join(rng.choice(_WORDS, rng.integers(most // 2, most) * (rng.random() > 0.1)))
-        pen.text((margin, top), line, colour, font)
+    dark, tint = rng.random() < 0.3, rng.choice([1, 3])
+    paper, ink = ((0, 50), (120, 256)) if dark else ((225, 256), (0, rng.choice([40, 160])))
+    paper, ink = (tuple(np.resize(rng.integers(*each, tint), 3).tolist()) for each in (paper, ink))
+    page, height = Image.new("RGB", size, paper), int(np.exp(rng.uniform(2.2, 3.7)))
+    fonts = Path(matplotlib.get_data_path(), "fonts", "ttf")
+    pen, font = (
+        ImageDraw.Draw(page),
+        ImageFont.truetype(fonts / f"{rng.choice(_FONTS)}.ttf", height),
+    )
+    margin, most = int(rng.integers(4, 80)), int(size[0] / height / rng.uniform(2, 4)) + 2
+    ragged = rng.choice([0, 0.1, 0.6])  # prose fills its lines, and code or a chat does not
+    for top in range(margin, size[1] - margin, int(height * rng.uniform(1.1, 1.9))):
+        count = rng.integers(most) if rng.random() < ragged else most
+        pen.text((margin, top), " ".join(rng.choice(_WORDS, count)), ink, font)
     return page
 
 
