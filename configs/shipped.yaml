@@ -28,9 +28,6 @@ training:
   epochs: 5
   learning_rate: 0.003
 
-reward:
-  epochs: 1
-
 decoding:
   beam: 3
   no_repeat_ngram: 2
