@@ -19,15 +19,18 @@ from capnet.datasets import Dataset
 from capnet.devices import pick_device
 from capnet.encoders import Encoder, graphs, weights
 from capnet.encoders.spec import SPEEDS, Variant
+from capnet.features import FeatureCache
 from capnet.model_folder import load_model
 
-_PHOTOS = {"fast": 192, "balanced": 128, "best": 32}
+_PHOTOS = {"fast": 256, "balanced": 160, "best": 32}
 _EAGER_BATCH = 8
 _WIDTH, _DEPTH = 768, 12
 
 
 def uncached(captioner: capnet.Captioner, photos: Sequence[Path]) -> list[capnet.Caption]:
     with no_features():
+        extractor = captioner._extractor  # its cache's place was fixed when it was loaded
+        extractor.cache = FeatureCache(extractor.encoder.spec, extractor.encoder.shape)
         return captioner.caption(photos)
 
 

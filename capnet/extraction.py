@@ -60,6 +60,9 @@ class _Loaded:
     pixels: Pixels
 
 
+_Stage = Encoded | _Loaded | PhotoError
+
+
 class Extractor:
     def __init__(self, encoder: Encoder, *, need_cache: bool = True) -> None:
         """Without `need_cache`, a cache that fails (a full disk, say) is only a warning."""
@@ -68,19 +71,20 @@ class Extractor:
         self._need_cache = need_cache
         self._cache_works = True
         self._cache_turn = threading.Lock()
+        self._busy = False  # whether threads were still at work when the last chunk came out
 
     def chunks(self, photos: Iterable[Photo | PhotoError]) -> Iterator[list[Encoded | PhotoError]]:
         """One result for each photo, in order, a few at a time."""
         threads = torch.get_num_threads()
         pool = ThreadPoolExecutor(threads, "capnet", _use_one_core)
-        waiting: deque[Future[Encoded | _Loaded | PhotoError]] = deque()
+        waiting: deque[Future[_Stage]] = deque()
         try:
             for photo in photos:
                 waiting.append(self._begin(pool, photo))
                 if len(waiting) >= CHUNK + max(CHUNK, 2 * threads):
-                    yield self._finish([waiting.popleft().result() for _ in range(CHUNK)])
-            for chunk in in_chunks(waiting):
-                yield self._finish([each.result() for each in chunk])
+                    yield self._finish(waiting)
+            while waiting:
+                yield self._finish(waiting)
         finally:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)  # the workers' setting is also that of threads to come
@@ -104,19 +108,17 @@ class Extractor:
     @contextmanager
     def stacked(self, photos: Sequence[Encoded]) -> Iterator[torch.Tensor]:
         """Their features on the device, to work on while the next photos are being encoded."""
-        with nullcontext() if all(photo.was_cached for photo in photos) else one_thread():
+        with one_thread() if self._busy else nullcontext():
             features = torch.from_numpy(np.array([photo.features for photo in photos]))
             yield to_device(features, self.encoder.device).float()
 
-    def _begin(
-        self, pool: ThreadPoolExecutor, photo: Photo | PhotoError
-    ) -> Future[Encoded | _Loaded | PhotoError]:
+    def _begin(self, pool: ThreadPoolExecutor, photo: Photo | PhotoError) -> Future[_Stage]:
         # An image in memory is read now: its owner may close it, or seek to the next frame.
         if isinstance(photo, Image.Image):
             return pool.submit(self._encode, self._load(photo))
         return pool.submit(lambda: self._encode(self._load(photo)))
 
-    def _load(self, photo: Photo | PhotoError) -> Encoded | _Loaded | PhotoError:
+    def _load(self, photo: Photo | PhotoError) -> _Stage:
         if isinstance(photo, PhotoError):
             return photo
         try:
@@ -127,13 +129,14 @@ class Extractor:
         except PhotoError as error:
             return PhotoError(error.photo, error.cause)  # without the frames that hold its pixels
 
-    def _encode(self, item: Encoded | _Loaded | PhotoError) -> Encoded | _Loaded | PhotoError:
+    def _encode(self, item: _Stage) -> _Stage:
         if isinstance(item, _Loaded) and self.encoder.device.type == "cpu":
             (features,) = self.encoder.encode([item.pixels])
             return Encoded(item.photo, item.digest, features, was_cached=False)
         return item
 
-    def _finish(self, items: list[Encoded | _Loaded | PhotoError]) -> list[Encoded | PhotoError]:
+    def _finish(self, waiting: deque[Future[_Stage]]) -> list[Encoded | PhotoError]:
+        items = [waiting.popleft().result() for _ in range(min(CHUNK, len(waiting)))]
         batch = iter(self.encoder.encode([i.pixels for i in items if isinstance(i, _Loaded)]))
         results = [
             Encoded(i.photo, i.digest, next(batch), False) if isinstance(i, _Loaded) else i
@@ -141,6 +144,7 @@ class Extractor:
         ]
         fresh = [r for r in results if isinstance(r, Encoded) and r.digest and not r.was_cached]
         self._put({result.digest: result.features for result in fresh})
+        self._busy = bool(fresh) and not all(each.done() for each in waiting)
         return results
 
     def _get(self, digest: str) -> Features | None:

@@ -10,11 +10,11 @@ def outputs_of(name, folder):
     return [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
 
 
-def test_the_first_notebook_draws_the_data_the_captions_and_the_beam(
+def test_the_first_notebook_draws_the_data_the_captions_the_attention_and_the_beam(
     siglip, shapes, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("CAPNET_DATA", str(shapes))
-    assert sum("image/png" in output for output in outputs_of("explore.ipynb", tmp_path)) == 4
+    assert sum("image/png" in output for output in outputs_of("explore.ipynb", tmp_path)) == 5
 
 
 def test_the_news_notebook_shows_every_system(news_run, corpus, tmp_path, monkeypatch):

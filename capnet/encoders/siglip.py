@@ -25,7 +25,7 @@ _PREPROCESSING = Preprocessing(
 # Merging early costs more accuracy than it saves time. Below about 70 tokens a layer, a smaller
 # picture does better than merging alone.
 _SPEEDS = {
-    "fast": Variant(precision="int8", size=160, tokens=(100, 100, 88, 76, 64, 54, 46, 40, 36)),
+    "fast": Variant(precision="int8", size=160, tokens=(100, 100, 84, 68, 56, 46, 40, 34, 28, 24)),
     "balanced": Variant(precision="int8", tokens=(196, 196, 196, 164, 132, 108, 88, 72, 60, 49)),
 }
 
