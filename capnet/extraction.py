@@ -70,7 +70,7 @@ class Extractor:
         self.cache = FeatureCache(encoder.spec, encoder.shape)
         self._need_cache = need_cache
         self._cache_works = True
-        self._cache_turn = threading.Lock()
+        self._giving_up = threading.Lock()
         self._busy = False  # whether threads were still at work when the last chunk came out
 
     def chunks(self, photos: Iterable[Photo | PhotoError]) -> Iterator[list[Encoded | PhotoError]]:
@@ -148,26 +148,26 @@ class Extractor:
         return results
 
     def _get(self, digest: str) -> Features | None:
-        with self._cache_turn:  # SQLite would make a thread sleep far longer than this
-            try:
-                return self.cache.get([digest]).get(digest) if self._cache_works else None
-            except CacheError as error:
-                self._give_up_cache(error)
-                return None
+        try:
+            return self.cache.get([digest]).get(digest) if self._cache_works else None
+        except CacheError as error:
+            self._give_up_cache(error)
+            return None
 
     def _put(self, features: dict[str, Features]) -> None:
-        with self._cache_turn:
-            try:
-                if features and self._cache_works:
-                    self.cache.put(features)
-            except CacheError as error:
-                self._give_up_cache(error)
+        try:
+            if features and self._cache_works:
+                self.cache.put(features)
+        except CacheError as error:
+            self._give_up_cache(error)
 
     def _give_up_cache(self, error: CacheError) -> None:
         if self._need_cache:
             raise error
-        log.warning("going on without the feature cache. %s", error)
-        self._cache_works = False
+        with self._giving_up:
+            if self._cache_works:
+                log.warning("going on without the feature cache. %s", error)
+            self._cache_works = False
 
 
 def _use_one_core() -> None:

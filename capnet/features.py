@@ -46,6 +46,8 @@ class FeatureCache:
         query = "SELECT digest, slot, checksum FROM photos WHERE digest = ?"
         with self._index() as index:
             rows = [row for digest in digests for row in index.execute(query, (digest,))]
+            if not rows:
+                return {}
             vectors = self.read(np.array([slot for _, slot, _ in rows], np.int64))
         return {
             digest: vector
