@@ -51,8 +51,9 @@ def _noise(rng: Generator, size: tuple[int, int]) -> Image.Image:
 
 def _page(rng: Generator, size: tuple[int, int]) -> Image.Image:
     dark, tint = rng.random() < 0.3, rng.choice([1, 3])
-    paper, ink = ((0, 50), (120, 256)) if dark else ((225, 256), (0, rng.choice([40, 160])))
-    paper, ink = (tuple(np.resize(rng.integers(*each, tint), 3).tolist()) for each in (paper, ink))
+    shades = ((0, 50), (120, 256)) if dark else ((225, 256), (0, int(rng.choice([40, 160]))))
+    levels = [rng.integers(low, high, int(tint)) for low, high in shades]
+    paper, ink = (tuple(np.resize(level, 3).tolist()) for level in levels)
     page, height = Image.new("RGB", size, paper), int(np.exp(rng.uniform(2.2, 3.7)))
     fonts = Path(matplotlib.get_data_path(), "fonts", "ttf")
     pen, font = (
