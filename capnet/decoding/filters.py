@@ -13,14 +13,18 @@ from capnet.text import Vocabulary
 
 def apply_filters(logprobs: Tensor, words: Tensor, options: DecodingOptions) -> None:
     """`logprobs` is [hypotheses, vocabulary] and `words` is [hypotheses, length so far]."""
-    for marker in (Vocabulary.PAD, Vocabulary.START, Vocabulary.UNKNOWN):
-        logprobs[:, marker] = -math.inf
+    block_markers(logprobs)
     if words.shape[1] == 0:
         logprobs[:, Vocabulary.END] = -math.inf
     if 0 < options.no_repeat_ngram <= words.shape[1]:
         _block_repeats(logprobs, words, options.no_repeat_ngram)
     if words.shape[1] == options.max_length:
         _stop(logprobs)
+
+
+def block_markers(logprobs: Tensor) -> None:
+    for marker in (Vocabulary.PAD, Vocabulary.START, Vocabulary.UNKNOWN):
+        logprobs[:, marker] = -math.inf
 
 
 def _block_repeats(logprobs: Tensor, words: Tensor, n: int) -> None:

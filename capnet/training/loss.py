@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, embedding
 
+from capnet.decoding.filters import block_markers
 from capnet.model import CaptionModel
-from capnet.text import Vocabulary
 from capnet.training.batches import Batch
 
 _BLOCK = 256
@@ -37,8 +37,7 @@ def drawn_logprobs(network: CaptionModel, batch: Batch, top_k: int) -> Tensor:
     merged = batch.merged(network)
     with torch.no_grad():
         logits = network.logits(merged)
-        for marker in (Vocabulary.PAD, Vocabulary.START, Vocabulary.UNKNOWN):
-            logits[:, marker] = -math.inf
+        block_markers(logits)
         logits.scatter_(1, batch.targets[:, None], math.inf)
         choices = logits.topk(min(top_k, logits.shape[1] - 3)).indices  # the drawn word first
     table, bias = network.output()

@@ -48,6 +48,13 @@ def test_inject_differs_from_merge_in_nothing_else():
         ("model:\n\thidden: 3", "line 2: not valid YAML"),
         ("- a list", "keys and values"),
         ("init: shipped\nmodel:\n  hidden: 8", "model.hidden cannot be set with init"),
+        ("datasets:\n- path: a\n- path: b\n  wieght: 2", "line 4: unknown key.*'datasets.weight'"),
+        ("datasets:\n- {path: a, stand_ins: 5}", "add photos: false"),
+        ("datasets:\n- {path: a, photos: false}", "needs stand_ins or training.language_epochs"),
+        ("training: {language_epochs: 1}", "needs a dataset with photos: false"),
+        ("training: {epochs: 0}", "reward training on an init model"),
+        ("model: {attention_heads: 4}", "needs the gated architecture"),
+        ("model: {architecture: gated, attention_heads: 5}", "must divide hidden"),
     ],
 )
 def test_a_fault_is_told_with_its_file_and_line(tmp_path, content, message):
@@ -64,24 +71,6 @@ def test_overrides_are_typed_and_checked(tmp_path):
     assert config.model.hidden == 8
     with pytest.raises(CapnetError, match=r"--set: unknown key 'model\.hiden'"):
         load_config(path, {"model.hiden": 1})
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("datasets:\n- path: a\n- path: b\n  wieght: 2", "line 4: unknown key.*'datasets.weight'"),
-        ("datasets:\n- {path: a, stand_ins: 5}", "add photos: false"),
-        ("datasets:\n- {path: a, photos: false}", "needs stand_ins or training.language_epochs"),
-        ("training: {language_epochs: 1}", "needs a dataset with photos: false"),
-        ("training: {epochs: 0}", "reward training on an init model"),
-        ("model: {attention_heads: 4}", "needs the gated architecture"),
-        ("model: {architecture: gated, attention_heads: 5}", "must divide hidden"),
-    ],
-)
-def test_settings_that_do_not_go_together_are_refused(tmp_path, content, message):
-    (tmp_path / "c.yaml").write_text(content)
-    with pytest.raises(CapnetError, match=message):
-        load_config(tmp_path / "c.yaml")
 
 
 def test_an_override_reaches_one_dataset_of_the_list():
