@@ -52,6 +52,7 @@ class RewardConfig(Settings):
     learning_rate: float = Field(default=3e-4, gt=0)
     samples: int = Field(default=5, ge=2, le=100)  # captions drawn for each photo
     top_k: int = Field(default=10, ge=2, le=MAX_BEAM)
+    likelihood: float = Field(default=0.03, ge=0)  # the weight of cross-entropy, to keep grammar
 
 
 class Config(Settings):

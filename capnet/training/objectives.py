@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Protocol
 
 import torch
@@ -19,6 +20,8 @@ from capnet.training.batches import make_batch
 from capnet.training.config import RewardConfig
 from capnet.training.loss import drawn_logprobs, word_loss
 from capnet.training.splits import Captioned
+
+_ODD_PAIR = 0.5  # of the reward is left after each two words that no caption has side by side
 
 
 class Objective(Protocol):
@@ -75,16 +78,26 @@ class SelfCritical:
         batch = make_batch(features, [[[Vocabulary.START, *_ids(h)] for h in own] for own in drawn])
         logprobs = drawn_logprobs(network, batch, self.config.top_k)
         loss = -(to_device(advantages, features.device)[batch.caption] * logprobs).sum()
+        if self.config.likelihood:
+            written = make_batch(features, [self.data.captions[photo] for photo in photos])
+            loss = loss + self.config.likelihood * word_loss(network.train(), written)
         return loss, to_device(-torch.cat(rewards).sum(), features.device)
 
     def rewards(self, photo: int, captions: Sequence[Hypothesis]) -> list[float]:
-        """CIDEr-D over 100. The end token counts as a word, and a broken ending earns nothing."""
+        """CIDEr-D over 100, with the end token as a word, less for what nobody would write."""
         references = [caption[1:] for caption in self.data.captions[photo]]
         scores = self._cider.scores([_ids(caption) for caption in captions], references)
-        return [
-            score / 100 * (each.finished and self.vocabulary.tokens[each.words[-1]] not in DANGLING)
-            for score, each in zip(scores, captions, strict=True)
-        ]
+        return [s / 100 * self._soundness(each) for s, each in zip(scores, captions, strict=True)]
+
+    def _soundness(self, caption: Hypothesis) -> float:
+        """CIDEr pays for a rare word wherever it stands, as in "a greyhounds"."""
+        if not caption.finished or self.vocabulary.tokens[caption.words[-1]] in DANGLING:
+            return 0
+        return _ODD_PAIR ** sum(pair not in self._pairs for pair in pairwise(_ids(caption)))
+
+    @cached_property
+    def _pairs(self) -> set[tuple[int, int]]:
+        return {pair for own in self.data.captions for ids in own for pair in pairwise(ids)}
 
     @cached_property
     def _cider(self) -> Cider:
