@@ -9,7 +9,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from capnet.captioner import Caption, Captioner
+    from capnet.captioner import Captioner
+    from capnet.captions import Caption
     from capnet.comparison import compare
     from capnet.datasets import load_dataset
     from capnet.errors import CapnetError, PhotoError
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from capnet.news.training import train_news
     from capnet.samples import sample_photos
     from capnet.scoring import score
+    from capnet.search import Library
     from capnet.training import train
 
 __version__ = "0.1.0"
@@ -28,6 +30,7 @@ __all__ = [
     "CapnetError",
     "Caption",
     "Captioner",
+    "Library",
     "NewsCaptioner",
     "PhotoError",
     "Scores",
@@ -43,8 +46,9 @@ __all__ = [
 
 _HOMES = {
     "CapnetError": "errors",
-    "Caption": "captioner",
+    "Caption": "captions",
     "Captioner": "captioner",
+    "Library": "search",
     "NewsCaptioner": "news.captioner",
     "PhotoError": "errors",
     "Scores": "metrics",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Literal, overload
 
@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from capnet import decoding
-from capnet.decoding import DecodingOptions, Hypothesis
+from capnet.captions import Caption, Captions
+from capnet.decoding import Hypothesis
 from capnet.devices import in_halves, pick_device
 from capnet.encoders.spec import GRID
 from capnet.errors import CapnetError, PhotoError
@@ -24,30 +24,17 @@ from capnet.images import Photo, find_photos
 from capnet.model.confidence import confidences
 from capnet.model.gated import GatedModel
 from capnet.model_folder import ModelSource, TrainedModel, load_model
+from capnet.request import Request
 from capnet.text import Vocabulary
 
 _PHOTO_TYPES = (str, os.PathLike, Image.Image)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Caption:
-    text: str
-    logprob: float  # natural log of the caption's probability, without the length penalty
-    confidence: float  # 0 to 1: the share of dev captions that it is expected to score above
-    image: str | None  # the path as given; None for an image in memory
-    words: tuple[str, ...]  # the model's tokens
-    finished: bool  # False if the length or likelihood limit cut it short
-    alternatives: tuple[Caption, ...] = ()  # with `n_best`, the runners-up in order
-
-    def __str__(self) -> str:
-        return self.text
 
 
 class Captioner:
     """A trained model with its encoder. Make one with `Captioner.load`.
 
     The methods that decode take the decoding flags as keyword options, such as `beam`, `n_best`
-    and `sample`, and default to the model's own.
+    and `prefix`, and default to the model's own.
     """
 
     def __init__(self, model: TrainedModel, device: torch.device, speed: str | None = None) -> None:
@@ -74,16 +61,16 @@ class Captioner:
     @overload
     def caption(
         self, photos: Photo | Iterable[Photo], *, errors: Literal["raise"] = ..., **options: Any
-    ) -> list[Caption]: ...
+    ) -> Captions[Caption]: ...
 
     @overload
     def caption(
         self, photos: Photo | Iterable[Photo], *, errors: Literal["skip"], **options: Any
-    ) -> list[Caption | None]: ...
+    ) -> Captions[Caption | None]: ...
 
     def caption(
         self, photos: Photo | Iterable[Photo], *, errors: str = "raise", **options: Any
-    ) -> Sequence[Caption | None]:
+    ) -> Captions[Any]:
         """One caption for each path or PIL image, in order.
 
         An unreadable photo raises a `PhotoError`, or with `errors="skip"` holds None.
@@ -91,11 +78,12 @@ class Captioner:
         if errors not in ("raise", "skip"):
             raise CapnetError(f'errors is {errors!r}, but should be "raise" or "skip"')
         captions: list[Caption | None] = []
-        for result in self._results(_each(photos), self._model.decoding.changed(**options)):
+        for result in self._results(_each(photos), Request(self._model, **options)):
             if isinstance(result, PhotoError) and errors == "raise":
                 raise result
             captions.append(None if isinstance(result, PhotoError) else result)
-        return captions
+        given = photos if isinstance(photos, Sequence) else [photos]
+        return Captions(captions, [p for p in given if isinstance(p, _PHOTO_TYPES)])
 
     def stream(
         self, paths: Photo | Iterable[Photo], **options: Any
@@ -104,26 +92,37 @@ class Captioner:
 
         An unreadable photo's error is yielded in its place, not raised.
         """
-        return self._results(find_photos(_each(paths)), self._model.decoding.changed(**options))
+        return self._results(find_photos(_each(paths)), Request(self._model, **options))
 
     def trace(self, photo: Photo, **options: Any) -> list[list[Caption]]:
         """The hypotheses that the beam held after each step of the search, likeliest first."""
-        settings = self._model.decoding.changed(**options)
-        encoded = self._one(photo)
+        request, encoded = Request(self._model, **options), self._one(photo)
         with self._extractor.stacked([encoded]) as features:
-            steps = decoding.trace(self._model.network, features[0], settings)
-            return [self._captions([encoded.photo], features, [0] * len(s), s) for s in steps]
+            return [
+                self._captions([encoded.photo], features, [0] * len(step), step, request)
+                for step in request.trace(features[0])
+            ]
 
     def attention(self, photo: Photo, **options: Any) -> list[tuple[str, NDArray[np.float32]]]:
         """Each word of the caption, with where it looked: a 7 by 7 grid over the whole photo."""
-        network, settings = self._model.network, self._model.decoding.changed(**options)
+        network, request = self._model.network, Request(self._model, **options)
         if not (isinstance(network, GatedModel) and network.attention):
             raise CapnetError("this model has no attention; train one with model.attention_heads")
         with self._extractor.stacked([self._one(photo)]) as features, torch.inference_mode():
-            words = decoding.search(network, features, settings)[0][0].words
+            words = request.search(features)[0][0].words
             before = torch.tensor([Vocabulary.START, *words[:-1]], device=features.device)
             grids = network.looks(features[0], before).view(-1, GRID, GRID).cpu().numpy()
         return list(zip(self._model.vocabulary.decode(words), grids, strict=True))
+
+    def choices(self, photo: Photo, **options: Any) -> list[tuple[str, dict[str, float]]]:
+        """Each word of the caption, with the probability that every word had in its place."""
+        request, vocabulary = Request(self._model, **options), self._model.vocabulary
+        with self._extractor.stacked([self._one(photo)]) as features, torch.inference_mode():
+            words = request.search(features)[0][0].words
+            before = torch.tensor([[Vocabulary.START, *words[:-1]]], device=features.device)
+            rows = self._model.network(features, before)[0].softmax(dim=1).tolist()
+        tables = (dict(zip(vocabulary.tokens, row, strict=True)) for row in rows)
+        return list(zip(vocabulary.decode(words), tables, strict=True))
 
     def _one(self, photo: Photo) -> Encoded:
         (encoded,) = self._extractor.each(_each(photo))
@@ -132,15 +131,15 @@ class Captioner:
         return encoded
 
     def _results(
-        self, photos: Iterable[Photo | PhotoError], options: DecodingOptions
+        self, photos: Iterable[Photo | PhotoError], request: Request
     ) -> Iterator[Caption | PhotoError]:
         for chunk in self._extractor.chunks(photos):
             good = [result for result in chunk if isinstance(result, Encoded)]
             with self._extractor.stacked(good) as features:
-                found = decoding.search(self._model.network, features, options)
+                found = request.search(features)
                 owners = [i for i, ranked in enumerate(found) for _ in ranked]
                 photos_read = [each.photo for each in good]
-                captions = self._captions(photos_read, features, owners, list(chain(*found)))
+                captions = self._captions(photos_read, features, owners, [*chain(*found)], request)
             left, counts = iter(captions), map(len, found)
             for result in chunk:
                 if isinstance(result, PhotoError):
@@ -150,7 +149,12 @@ class Captioner:
                     yield replace(best, alternatives=tuple(others))
 
     def _captions(
-        self, photos: Sequence[Photo], features: Tensor, owners: list[int], found: list[Hypothesis]
+        self,
+        photos: Sequence[Photo],
+        features: Tensor,
+        owners: list[int],
+        found: list[Hypothesis],
+        request: Request,
     ) -> list[Caption]:
         """Each of `found` describes the one of `photos` and `features` that `owners` names."""
 
@@ -164,7 +168,7 @@ class Captioner:
         names = [None if isinstance(each, Image.Image) else os.fspath(each) for each in photos]
         return [
             Caption(
-                text=self._model.text(hypothesis.words),
+                text=request.text(hypothesis),
                 logprob=hypothesis.logprob,
                 confidence=confidence,
                 image=names[owner],

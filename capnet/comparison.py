@@ -15,7 +15,7 @@ from capnet.devices import pick_device
 from capnet.errors import CapnetError, PhotoError
 from capnet.images import load_photo, photo_digest
 from capnet.metrics import Scores, score_captions, segments_of
-from capnet.metrics.significance import ter_by_group, wilcoxon
+from capnet.metrics.significance import cider_resamples, gain, ter_by_group, wilcoxon
 from capnet.model_folder import warn_if_trained_on
 from capnet.news.examples import has_articles, usable
 from capnet.systems import open_systems
@@ -30,6 +30,7 @@ SIGNIFICANCE = 0.01
 class Compared(Scores):
     shuffled: Scores | None  # with another example's photo; None for the empty caption
     ter_p: dict[str, float]  # Wilcoxon's p against each `lead`, `kl` and `js` in the table
+    cider_gain: dict[str, tuple[float, float]]  # over each other system: the paired 95% interval
     marks: str  # as in Feng and Lapata's Table 2: * differs from lead, and a dagger from KL and JS
 
 
@@ -40,7 +41,7 @@ def compare(
     split: str = "test",
     device: str | None = None,
 ) -> dict[str, Compared]:
-    """A system is "shipped", "lead", a run folder, or "RUN:method". An "empty" row is added."""
+    """A system is "shipped", "lead", "nearest", "article", a run folder, or "RUN:method"."""
     given = [systems] if isinstance(systems, str | os.PathLike) else systems
     opened = open_systems([os.fspath(system) for system in given], pick_device(device))
     dataset = load_dataset(data)
@@ -68,10 +69,9 @@ def compare(
             methods[name] = system.methods[name]
     captions[EMPTY] = [""] * len(examples), None
 
-    ter = {
-        name: ter_by_group(segments_of(own, references), articles)
-        for name, (own, _) in captions.items()
-    }
+    segments = {name: segments_of(own, references) for name, (own, _) in captions.items()}
+    ter = {name: ter_by_group(own, articles) for name, own in segments.items()}
+    cider = {name: cider_resamples(own, articles) for name, own in segments.items()}
     anchors = [name for name, method in methods.items() if method in ("lead", "kl", "js")]
     skipped = dataset.skipped + len(wanted) - len(examples)
     table = {}
@@ -81,6 +81,7 @@ def compare(
             **vars(replace(score_captions(own, references, articles=articles), skipped=skipped)),
             shuffled=score_captions(other, references, articles=articles) if other else None,
             ter_p=p,
+            cider_gain={rival: gain(cider[name], cider[rival]) for rival in cider if rival != name},
             marks=_marks(methods.get(name), [(methods[a], value) for a, value in p.items()]),
         )
     return table

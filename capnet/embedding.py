@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,22 +12,28 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from capnet.encoders import Encoder
-from capnet.extraction import in_chunks
-from capnet.features import FeatureCache
+from capnet.extraction import CHUNK, in_chunks
+from capnet.features import FeatureCache, ForgivingCache
 from capnet.progress import progress
 
 
-def embed_texts(encoder: Encoder, texts: Sequence[str]) -> Tensor:
-    """[texts, dim], each at length 1."""
-    keys = [hashlib.sha256(text.encode(errors="replace")).hexdigest() for text in texts]
-    spec, embed = encoder.text()
-    cache = FeatureCache(spec, encoder.shape[-1:])
-    found = cache.get(keys)
-    missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
-    shown: Iterable[str] = progress(missing, "embedding text", "text", len(missing))
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        for chunk in in_chunks(shown):
-            fresh = dict(zip(chunk, pool.map(embed, [missing[k] for k in chunk]), strict=True))
-            cache.put(fresh)
-            found |= fresh
-    return normalize(torch.from_numpy(np.array([found[key] for key in keys])))
+class TextEmbedder:
+    def __init__(self, encoder: Encoder, *, need_cache: bool = True) -> None:
+        spec, self._embed = encoder.text()
+        self._dim = encoder.shape[-1]
+        self._cache = (FeatureCache if need_cache else ForgivingCache)(spec, (self._dim,))
+
+    def __call__(self, texts: Sequence[str]) -> Tensor:
+        """[texts, dim], each at length 1."""
+        keys = [hashlib.sha256(text.encode(errors="replace")).hexdigest() for text in texts]
+        found = self._cache.get(keys)
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
+        shown = progress(missing, "embedding text", "text") if len(missing) > 4 * CHUNK else missing
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            for chunk in in_chunks(shown):
+                vectors = pool.map(self._embed, [missing[key] for key in chunk])
+                fresh = dict(zip(chunk, vectors, strict=True))
+                self._cache.put(fresh)
+                found |= fresh
+        table = np.array([found[key] for key in keys], np.float32).reshape(-1, self._dim)
+        return normalize(torch.from_numpy(table))

@@ -24,14 +24,17 @@ class PhotoError(CapnetError):
         return f"{self.photo}: {self.cause}"
 
 
+class NewerFormatError(CapnetError):
+    """A later capnet stored this, so it must be neither read nor replaced."""
+
+
 def optional(module: str, extra: str) -> Any:
     """Import a library that comes with one of capnet's extras."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise CapnetError(
-            f"this needs {module} ({reason(error)}). "
-            f'In the capnet folder, run: pip install ".[{extra}]"'
+            f'this needs {module} ({reason(error)}). Run: pip install "capnet[{extra}]"'
         ) from error
 
 

@@ -7,7 +7,6 @@ is faster than all cores on one photo. A GPU encodes in batches while the thread
 from __future__ import annotations
 
 import logging
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,7 +23,7 @@ from capnet.devices import one_thread, to_device
 from capnet.encoders import Encoder
 from capnet.encoders.spec import Features, Pixels
 from capnet.errors import PhotoError
-from capnet.features import CacheError, FeatureCache
+from capnet.features import FeatureCache, ForgivingCache
 from capnet.images import Photo, photo_digest
 from capnet.progress import progress
 
@@ -67,10 +66,7 @@ class Extractor:
     def __init__(self, encoder: Encoder, *, need_cache: bool = True) -> None:
         """Without `need_cache`, a cache that fails (a full disk, say) is only a warning."""
         self.encoder = encoder
-        self.cache = FeatureCache(encoder.spec, encoder.shape)
-        self._need_cache = need_cache
-        self._cache_works = True
-        self._giving_up = threading.Lock()
+        self.cache = (FeatureCache if need_cache else ForgivingCache)(encoder.spec, encoder.shape)
         self._busy = False  # whether threads were still at work when the last chunk came out
 
     def chunks(self, photos: Iterable[Photo | PhotoError]) -> Iterator[list[Encoded | PhotoError]]:
@@ -123,7 +119,7 @@ class Extractor:
             return photo
         try:
             digest = "" if isinstance(photo, Image.Image) else photo_digest(photo)
-            if digest and (cached := self._get(digest)) is not None:
+            if digest and (cached := self.cache.get([digest]).get(digest)) is not None:
                 return Encoded(photo, digest, cached, was_cached=True)
             return _Loaded(photo, digest, self.encoder.pixels(photo))
         except PhotoError as error:
@@ -143,31 +139,10 @@ class Extractor:
             for i in items
         ]
         fresh = [r for r in results if isinstance(r, Encoded) and r.digest and not r.was_cached]
-        self._put({result.digest: result.features for result in fresh})
+        if fresh:
+            self.cache.put({result.digest: result.features for result in fresh})
         self._busy = bool(fresh) and not all(each.done() for each in waiting)
         return results
-
-    def _get(self, digest: str) -> Features | None:
-        try:
-            return self.cache.get([digest]).get(digest) if self._cache_works else None
-        except CacheError as error:
-            self._give_up_cache(error)
-            return None
-
-    def _put(self, features: dict[str, Features]) -> None:
-        try:
-            if features and self._cache_works:
-                self.cache.put(features)
-        except CacheError as error:
-            self._give_up_cache(error)
-
-    def _give_up_cache(self, error: CacheError) -> None:
-        if self._need_cache:
-            raise error
-        with self._giving_up:
-            if self._cache_works:
-                log.warning("going on without the feature cache. %s", error)
-            self._cache_works = False
 
 
 def _use_one_core() -> None:

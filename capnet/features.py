@@ -8,11 +8,13 @@ lock gives two processes different slots. A checksum for each row turns damage i
 
 from __future__ import annotations
 
+import logging
 import math
 import os
 import re
 import shutil
 import sqlite3
+import threading
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -24,6 +26,8 @@ from numpy.typing import NDArray
 from capnet import storage
 from capnet.encoders.spec import EncoderSpec, Features
 from capnet.errors import CapnetError, reason
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 SHARD_ROWS = 4096
@@ -138,18 +142,47 @@ class FeatureCache:
             storage.write_bytes(path, storage.stamp("feature-cache", FORMAT_VERSION, content))
 
 
+class ForgivingCache(FeatureCache):
+    """For jobs that can do without it: a failure, such as a full disk, is one warning."""
+
+    _works = True
+    _giving_up = threading.Lock()
+
+    def get(self, digests: Sequence[str]) -> dict[str, Features]:
+        with self._forgiven():
+            if self._works:
+                return super().get(digests)
+        return {}
+
+    def put(self, vectors: Mapping[str, Features]) -> None:
+        with self._forgiven():
+            if self._works:
+                super().put(vectors)
+
+    @contextmanager
+    def _forgiven(self) -> Iterator[None]:
+        try:
+            yield
+        except CacheError as error:
+            with self._giving_up:
+                if self._works:
+                    log.warning("going on without the feature cache. %s", error)
+                self._works = False
+
+
 def cache_sizes() -> dict[Path, int]:
-    """The bytes in each folder of features and each graph. Only what capnet made is listed."""
-    paths = [*_features_root().glob("*"), *(storage.cache_root() / "graphs").glob("*.onnx")]
+    """The bytes in each folder of features, graph and index. Only what capnet made is listed."""
+    root = storage.cache_root()
+    paths = [*_features_root().glob("*"), *root.glob("graphs/*.onnx"), *root.glob("indexes/*")]
     return {
         path: sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
         for path in sorted(paths)
-        if re.fullmatch(r"\w+-[0-9a-f]{16}(\.v\d+\.onnx)?", path.name)
+        if re.fullmatch(r"\w+-[0-9a-f]{16}(\.v\d+\.onnx|\.safetensors)?", path.name)
     }
 
 
 def clear_cache() -> int:
-    """Delete all cached features and graphs, and return the bytes freed. Encoder weights stay."""
+    """Delete features, graphs and indexes, and return the bytes freed. Encoder weights stay."""
     sizes = cache_sizes()
     for path in sizes:
         if path.is_dir():

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from capnet.errors import PhotoError, reason
-from capnet.storage import file_digest
+from capnet.errors import CapnetError, PhotoError, reason
+from capnet.storage import check_writable, file_digest
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +59,13 @@ _pillow_settings = threading.RLock()
 
 def is_photo_name(name: str) -> bool:
     return os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES
+
+
+def check_output(path: Path, overwrite: bool, flags: str = "--overwrite") -> None:
+    """Refuse a file for results that would take a photo's place, or cannot be written."""
+    if is_photo_name(path.name) or is_photo_name(os.path.realpath(path)):
+        raise CapnetError(f"{path}: that is a photo's name, and photos are never changed")
+    check_writable(path, overwrite, flags)
 
 
 def walk(folder: Path) -> Iterator[Path | PhotoError]:

@@ -7,6 +7,8 @@ import hashlib
 import json
 import logging
 import os
+import shutil
+import tempfile
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -16,7 +18,7 @@ from typing import IO, Any
 
 import platformdirs
 
-from capnet.errors import CapnetError, reason
+from capnet.errors import CapnetError, NewerFormatError, reason
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +33,29 @@ def cache_root() -> Path:
     return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("capnet")
 
 
+def check_writable(path: Path, overwrite: bool, flags: str = "--overwrite") -> None:
+    """Find out before a long job, not after it, that its result could not be kept."""
+    if os.path.lexists(path) and not overwrite:
+        raise CapnetError(f"{path}: the file exists. Add {flags}")
+    _check_replaceable(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise CapnetError(f"{path}: cannot write: {reason(error)}") from error
+
+
+def _check_replaceable(path: Path) -> None:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise CapnetError(f"{path}: cannot write: not an ordinary file")
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise CapnetError(f"{path}: cannot write: the file is read-only")
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     """Open a file that takes the place of `path` only once it is whole and on disk."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise CapnetError(f"{path}: cannot write: not an ordinary file")
+    _check_replaceable(path)
     path = Path(os.path.realpath(path))  # write through a link rather than over it
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -44,6 +64,8 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        with suppress(OSError):  # there is no earlier file, or the disk keeps no permissions
+            shutil.copymode(path, partial)
         os.replace(partial, path)
     except OSError as error:
         raise CapnetError(f"{path}: cannot write: {reason(error)}") from error
@@ -66,19 +88,25 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """A user's text file, gzipped or not, in whatever encoding it has, with `\\n` line ends."""
-    import charset_normalizer
-
     content = read_bytes(path)
     try:
         content = gzip.decompress(content) if path.suffix == ".gz" else content
     except (OSError, EOFError, zlib.error) as error:
         raise CapnetError(f"{path}: cannot unpack: {reason(error)}") from error
+    text, encoding = decode(content, path)
+    if encoding not in _UNICODE:
+        log.info("%s: read as %s. If letters look wrong, save it as UTF-8", path, encoding)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode(content: bytes, path: Path) -> tuple[str, str]:
+    """The text, and the encoding that it was in."""
+    import charset_normalizer
+
     match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best()
     if match is None:
         raise CapnetError(f"{path}: not text in an encoding that capnet reads; save it as UTF-8")
-    if match.encoding not in _UNICODE:
-        log.info("%s: read as %s. If letters look wrong, save it as UTF-8", path, match.encoding)
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    return str(match), match.encoding
 
 
 def parse_json(text: str | bytes, path: Path, first_line: int = 1) -> Any:
@@ -107,7 +135,7 @@ def unstamp(kind: str, version: int, text: str | bytes, path: Path) -> dict[str,
     ):
         raise CapnetError(f"{path}: not a capnet {kind}")
     if found > version:
-        raise CapnetError(
+        raise NewerFormatError(
             f"{path}: this {kind} has format version {found}, newer than the version "
             f"{version} that this capnet reads. Upgrade capnet to open it"
         )

@@ -66,6 +66,14 @@ def detokenize(tokens: Sequence[str]) -> str:
     return re.sub(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])", "", text)
 
 
+def as_sentence(text: str) -> str:
+    """With a first capital and a full stop. "pH" and "mRNA" keep their case."""
+    capital = text[0].upper() if text.split()[0].islower() else text[0]
+    return (
+        capital + text[1:] + "." * (text[-1] not in ".!?" and not re.match(f"[{_UNSPACED}]", text))
+    )
+
+
 def _treebank() -> Any:
     from nltk.tokenize import treebank
 

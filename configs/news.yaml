@@ -1,4 +1,7 @@
-# Feng and Lapata's seven captioners. Where a key holds a list, dev CIDEr chooses from it.
+# The article method and Feng and Lapata's seven. Where a key holds a list, dev CIDEr chooses from it.
+article:
+  stories: 350  # the most to adapt the shipped weights to; 0 keeps them
+
 visual:
   source: sift
   sift_points: 150

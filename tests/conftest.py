@@ -1,4 +1,6 @@
 import importlib.util
+import random
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -7,7 +9,7 @@ import torch
 import capnet
 from capnet.cli import main
 from capnet.encoders import Encoder, describe, weights
-from capnet.model_folder import load_model
+from capnet.model_folder import TrainedModel, load_model
 from tests import support
 from tests.news.newsroom import SMALL, write_corpus
 
@@ -97,3 +99,43 @@ def cli(capsys):
         return SimpleNamespace(status=status, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "photos").mkdir()
+    support.draw("blue", "square", random.Random(1)).save(tmp_path / "photos" / "b.png")
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def caption(cli, trained):
+    return lambda *arguments: cli("caption", *arguments, "--model", trained.folder)
+
+
+@pytest.fixture
+def hostile(monkeypatch):
+    """Every caption is text that some format would take for its own syntax."""
+    monkeypatch.setattr(TrainedModel, "text", lambda model, words: support.HOSTILE)
+
+
+@pytest.fixture
+def visit():
+    """Open a file in Chromium. The page's `requests` and `errors` fill as it runs."""
+    if not (program := shutil.which("chromium")):
+        pytest.skip("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    def open_page(path):
+        page = browser.new_page(viewport={"width": 1200, "height": 900})
+        page.requests, page.errors = [], []
+        page.on("request", lambda request: page.requests.append(request.url))
+        page.on("pageerror", lambda error: page.errors.append(error))
+        page.on("console", lambda message: page.errors.append(message.text))
+        page.goto(path.as_uri())
+        return page
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield open_page
+        browser.close()

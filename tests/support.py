@@ -33,6 +33,10 @@ needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the real datasets are
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 170, 50), "blue": (40, 60, 220)}
+CAPTION = "a blue square on white"  # of the `folder` fixture's photo
+HOSTILE = (
+    """=1+1 <script>alert("x")</script> 'a' &amp; b] ![c](d) *e* {{f}} | ]]> \\ caf\u00e9\nend"""
+)
 SHAPES = ("circle", "square", "triangle")
 
 

@@ -1,5 +1,8 @@
 """The `capnet` command.
 
+Each command calls a job, prints, and returns the exit status. Jobs are imported where they are
+called, so that `--help` and `score` do not wait for torch.
+
 Exit status: 0 all done; 1 some inputs were skipped and named; 2 nothing could be done.
 """
 
@@ -31,17 +34,28 @@ def main(argv: Sequence[str] | None = None) -> int:
         except CapnetError as error:
             log.error("%s", error)
             return 2
-        except BrokenPipeError:  # `| head`: and the flush at exit must not complain either
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except BrokenPipeError:  # `| head`
+            _drop_output()
             return 0
         except OSError as error:
+            _drop_output()
             log.error("%s%s", f"{error.filename}: " if error.filename else "", reason(error))
             return 2
         except KeyboardInterrupt:
-            hint = "; run the same command with --resume to go on" * ("resume" in arguments)
+            flag = "--resume" * ("resume" in arguments)
+            flag += "--skip-existing" * getattr(arguments, "skip_existing", False)
+            hint = f"; run the same command with {flag} to go on" * bool(flag)
             log.error("interrupted%s", hint)
             return 130
     return status
+
+
+def _drop_output() -> None:
+    """What standard output could not take must not make the flush at exit complain again."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class _Stderr(logging.Handler):

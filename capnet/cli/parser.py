@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from capnet import __version__
-from capnet.cli import commands
+from capnet.cli import experiments, news, photos
 from capnet.outputs import FORMATS
 
 
@@ -17,43 +17,88 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser("capnet", description="Caption photos.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"capnet {__version__}")
     top = parser.add_subparsers(required=True, metavar="COMMAND")
-    _command(top, commands.caption, _caption, _model, _device, _speed, _shard, _decoding)
-    _command(top, commands.train, _train, _resume, _datasets, _device)
-    _command(
-        top, commands.evaluate, _data, _split, _model, _json, _bleu, _device, _speed, _decoding
+    running, writing = (_model, _device, _speed), (_decoding, _steering)
+    _command(top, photos.caption, _caption, _output, _confidence, *running, _shard, *writing)
+    _command(top, photos.alt, _alt, _confidence, *running, *writing).set_defaults(
+        sentence_case=True
     )
-    _command(top, commands.score, _score, _json, _bleu)
-    _command(top, commands.compare, _data, _systems, _split, _json, _device)
-    _command(top, commands.features, _features, _model, _device, _speed, _shard)
-    _command(top, commands.cache, _cache)
-    news = top.add_parser("news", help="Caption a photo from its article.", allow_abbrev=False)
-    below = news.add_subparsers(required=True, metavar="COMMAND")
-    _command(below, commands.news_train, _train, _data, _device)
-    _command(below, commands.news_caption, _news_caption, _device)
+    _command(top, photos.search, _search, *running)
+    _command(top, experiments.train, _train, _resume, _datasets, _device)
+    _command(top, experiments.evaluate, _data, _split, _json, _bleu, _report, *running, *writing)
+    _command(top, experiments.score, _score, _json, _bleu)
+    _command(top, experiments.compare, _data, _systems, _split, _json, _device)
+    _command(top, photos.features, _features, *running, _shard)
+    _command(top, photos.cache, _cache)
+    group = top.add_parser("news", help="Caption a photo from its article.", allow_abbrev=False)
+    below = group.add_subparsers(required=True, metavar="COMMAND")
+    _command(below, news.train, _train, _data, _device)
+    _command(below, news.caption, _news_caption, _device)
     return parser
 
 
 def _command(
     parent: Any, run: Callable[[Namespace], int], *flags: Callable[[ArgumentParser], None]
-) -> None:
-    name = run.__name__.removeprefix("news_")
+) -> ArgumentParser:
+    name = run.__name__
     parser = parent.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
     parser.set_defaults(run=run)
     for add in flags:
         add(parser)
+    return parser
 
 
 def _caption(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="*", metavar="PATH", help="a photo, or a folder to search")
+    add("paths", nargs="*", metavar="PATH", help="a photo, a folder, or - for standard input")
     add("--samples", action="store_true", help="caption a few sample photos")
-    add("--format", choices=FORMATS, help="default: text, or jsonl for an --output named so")
-    add("--output", type=Path, metavar="FILE", help="write here, not to standard output")
-    add("--overwrite", action="store_true", help="replace FILE if it exists")
     add("--n-best", type=int, metavar="N", help="give the N best captions of each photo")
-    add("--min-confidence", type=float, metavar="X", help="0 to 1; below it a caption is doubtful")
     what = "leave a doubtful caption's text out (the default), or only mark it"
     add("--doubtful", choices=("withhold", "mark"), default="withhold", help=what)
+
+
+def _output(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    what = "txt and xmp write a file beside each photo; default: by FILE's extension, or text"
+    add("--format", choices=FORMATS, help=what)
+    add("--output", type=Path, metavar="FILE", help="write here, not to standard output")
+    add("--overwrite", action="store_true", help="replace FILE, or a sidecar's description")
+    add("--skip-existing", action="store_true", help="keep the results there are, and add the rest")
+    what = "photo.jpg.EXT (the default for xmp) or photo.EXT (that for txt)"
+    add("--sidecar-name", choices=("full", "stem"), help=what)
+
+
+def _confidence(parser: ArgumentParser) -> None:
+    what = "0 to 1; below it a caption is doubtful"
+    parser.add_argument("--min-confidence", type=float, metavar="X", help=what)
+
+
+def _alt(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", type=Path, metavar="PATH", help="a page, or a folder to search")
+    add("--write", action="store_true", help="change the files; without it, only show the diff")
+    add("--root", type=Path, metavar="DIR", help="where addresses from / start; default: PATH")
+
+
+def _search(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", metavar="FOLDER")
+    add("query", metavar="QUERY", help="what the photo shows, in words")
+    add("--top", type=int, default=10, metavar="N", help="how many photos to give; default: 10")
+    add("--format", choices=("text", "jsonl"), default="text")
+
+
+def _report(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--report", metavar="FILE", help="write an HTML page with the best and worst photos")
+    add("--overwrite", action="store_true", help="replace FILE if it exists")
+
+
+def _steering(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("steering").add_argument
+    add("--prefix", metavar="TEXT", help="the words that every caption starts with")
+    add("--ban", action="append", metavar="WORD", help="never write this; may be repeated")
+    add("--must", action="append", metavar="WORD", help="always write this; may be repeated")
+    add("--sentence-case", action=BooleanOptionalAction, help="a first capital and a full stop")
 
 
 def _train(parser: ArgumentParser) -> None:
@@ -71,15 +116,19 @@ def _resume(parser: ArgumentParser) -> None:
 
 def _news_caption(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("image", metavar="IMAGE")
-    add("article", nargs="?", type=Path, metavar="ARTICLE", help="a plain text file")
-    add("--model", metavar="RUN", help="a run of `capnet news train`; `lead` needs none")
-    add("--method", help="lead, overlap, cosine, kl, js, words or phrases")
+    what = "photos and then their article (text, Markdown or HTML); or one corpus file"
+    add("files", nargs="+", metavar="FILE", help=what)
+    add("--model", metavar="RUN", help="a run of `capnet news train`; default: shipped settings")
+    what = "article (the default), nearest, lead; with RUN, overlap, cosine, kl, js, words, phrases"
+    add("--method", help=what)
+    add("--n-best", type=int, default=1, metavar="N", help="give the N best captions of each photo")
+    add("--max-words", type=int, metavar="N", help="the most words in a caption")
+    add("--sources", action="store_true", help="print each caption's sentences; jsonl always does")
     add("--format", choices=("text", "jsonl"), default="text")
 
 
 def _systems(parser: ArgumentParser) -> None:
-    what = "shipped, lead, a run folder, or RUN:method; may be repeated"
+    what = "shipped, lead, nearest, article, a run folder, or RUN:method; may be repeated"
     parser.add_argument("--system", required=True, action="append", help=what)
 
 
@@ -93,9 +142,7 @@ def _features(parser: ArgumentParser) -> None:
 
 
 def _cache(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--clear", action="store_true", help="delete cached features and 8-bit graphs"
-    )
+    parser.add_argument("--clear", action="store_true", help="delete features, graphs and indexes")
 
 
 def _data(parser: ArgumentParser) -> None:
@@ -143,6 +190,7 @@ def _decoding(parser: ArgumentParser) -> None:
         "decoding (the defaults are stored with the model)"
     ).add_argument
     add("--beam", type=int, metavar="N", help="beam width; 1 is greedy")
+    add("--min-length", type=int, metavar="N", help="the fewest words in a caption")
     add("--max-length", type=int, metavar="N", help="the most words in a caption")
     add("--length-penalty", type=float, metavar="A", help="rank by logprob / length^A")
     add("--no-repeat-ngram", type=int, metavar="N", help="no run of N words twice; 0 allows any")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,8 +68,8 @@ class Fields:
 
     @classmethod
     def named(cls, names: Sequence[str]) -> Fields | None:
-        plain = [re.sub(r"[\W_]", "", name).lower() for name in names]
-        image = next((plain.index(name) for name in _IMAGE_FIELDS if name in plain), None)
+        plain = _plain(names)
+        image = _first(_IMAGE_FIELDS, plain)
         split = plain.index("split") if "split" in plain else None
         for field in _CAPTION_FIELDS:
             pattern = re.compile(rf"(image|photo)?{field}s?(text)?\d*")
@@ -80,6 +80,23 @@ class Fields:
                     image, captions, split, next((i for i in others if i not in captions), None)
                 )
         return None
+
+    @classmethod
+    def of_story(cls, names: Sequence[str]) -> Fields | None:
+        """A photo and its article, whether or not it has a caption yet."""
+        image, article = (_first(kind, _plain(names)) for kind in (_IMAGE_FIELDS, _ARTICLE_FIELDS))
+        return None if image is None or article is None else cls(image, (), article=article)
+
+
+Naming = Callable[[Sequence[str]], Fields | None]
+
+
+def _plain(names: Sequence[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", name).lower() for name in names]
+
+
+def _first(wanted: Sequence[str], names: list[str]) -> int | None:
+    return next((names.index(name) for name in wanted if name in names), None)
 
 
 def split_named(value: object, where: str) -> str | None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from capnet.datasets.rows import BadRow, Fields, NotCaptionsError, Row, split_named
+from capnet.datasets.rows import BadRow, Fields, Naming, NotCaptionsError, Row, split_named
 from capnet.images import PHOTO_SUFFIXES, is_photo_name
 
 _DELIMITERS = "\t,;|"
@@ -20,12 +20,12 @@ _PHOTO_END = rf"(?i:{'|'.join(map(re.escape, sorted(PHOTO_SUFFIXES)))})(?:\.\d+)
 _STARTS_WITH_PHOTO = re.compile(rf'[^\t]*?{_PHOTO_END}"? *([{_DELIMITERS}]| (?=\S))')
 
 
-def read_table(text: str, path: Path) -> Iterator[Row | BadRow]:
+def read_table(text: str, path: Path, naming: Naming) -> Iterator[Row | BadRow]:
     lines = text.split("\n")
     for start, line in enumerate(lines[:_TITLE_LINES]):
         for delimiter in _DELIMITERS:
             header = _cells(line[:2000], delimiter)
-            if (fields := Fields.named(header)) and not any(map(is_photo_name, header)):
+            if (fields := naming(header)) and not any(map(is_photo_name, header)):
                 return _with_header(lines, start + 1, delimiter, header, fields, path)
         if (match := _STARTS_WITH_PHOTO.match(line[:2000])) and match[1] != " ":
             return _without_header(lines, start, match[1], path)
@@ -58,7 +58,7 @@ def _with_header(
         one_short = caption_is_last and len(cells) == width - 1 > 1
         if one_short and (merged := re.fullmatch(r"\s*(\d+)\s+(\S.*)", cells[-1])):
             cells[-1:] = merged.groups()  # Flickr30k has a row "name| 4   A dog runs"
-        if not max(fields.image, fields.captions[0]) < len(cells) <= width:
+        if not max(fields.image, *fields.captions[:1], 0) < len(cells) <= width:
             yield BadRow(where, f"{len(cells)} column(s), but the header has {width}")
             continue
         cells = [cell.strip() for cell in cells] + [""] * (width - len(cells))

@@ -2,5 +2,6 @@
 
 from capnet.decoding.beam import search, trace
 from capnet.decoding.options import DecodingOptions, Hypothesis
+from capnet.decoding.steering import Steering
 
-__all__ = ["DecodingOptions", "Hypothesis", "search", "trace"]
+__all__ = ["DecodingOptions", "Hypothesis", "Steering", "search", "trace"]

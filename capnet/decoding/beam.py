@@ -9,11 +9,13 @@ from itertools import compress
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from capnet.decoding import strategies
 from capnet.decoding.consensus import by_consensus
 from capnet.decoding.filters import apply_filters
 from capnet.decoding.options import DecodingOptions, Hypothesis
+from capnet.decoding.steering import Steering
 from capnet.decoding.stepper import Stepper
 from capnet.devices import in_halves
 from capnet.model import CaptionModel
@@ -23,6 +25,7 @@ from capnet.text import Vocabulary
 _MOST_ROWS = 1024
 # Looking for finished photos makes a GPU's host wait for it.
 _STEPS_BETWEEN_LOOKS = 4
+_FREE = Steering()
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class _Beam:
     def best_with(self, other: _Beam, count: int) -> _Beam:
         """The `count` best of these and of `other`, whose hypotheses are longer."""
         room = (0, other.words.shape[2] - self.words.shape[2])
-        padded = torch.nn.functional.pad(self.words, room, value=Vocabulary.PAD)
+        padded = pad(self.words, room, value=Vocabulary.PAD)
         score, order = torch.cat([self.score, other.score], 1).sort(descending=True, stable=True)
         order = order[:, :count]
         return _Beam(
@@ -70,27 +73,28 @@ class _Beam:
 
 @torch.inference_mode()
 def search(
-    model: CaptionModel, features: Tensor, options: DecodingOptions
+    model: CaptionModel, features: Tensor, options: DecodingOptions, steering: Steering = _FREE
 ) -> list[list[Hypothesis]]:
     """For each photo of `features`, its best hypotheses, best first.
 
     One that reached the end token ranks above any that a limit halted.
     """
-    batches = features.split(max(1, _MOST_ROWS // options.beam)) if len(features) else ()
+    width = options.beam * (1 + len(steering.required))
+    batches = features.split(max(1, _MOST_ROWS // width)) if len(features) else ()
     return [
         ranked
         for batch in batches
-        for part in in_halves(lambda photos: Search(model, photos, options).run(), batch)
+        for part in in_halves(lambda photos: Search(model, photos, options, steering).run(), batch)
         for ranked in part
     ]
 
 
 @torch.inference_mode()
 def trace(
-    model: CaptionModel, features: Tensor, options: DecodingOptions
+    model: CaptionModel, features: Tensor, options: DecodingOptions, steering: Steering = _FREE
 ) -> list[list[Hypothesis]]:
     """What the beam held after each step of the search for one photo."""
-    state, steps = Search(model, features[None], options), []
+    state, steps = Search(model, features[None], options, steering), []
     while state.photos:
         steps.append(state.step().hypotheses()[0])
         state.retire()
@@ -100,9 +104,15 @@ def trace(
 class Search:
     """The search for a batch of photos, which shrinks as they finish."""
 
-    def __init__(self, model: CaptionModel, features: Tensor, options: DecodingOptions) -> None:
+    def __init__(
+        self,
+        model: CaptionModel,
+        features: Tensor,
+        options: DecodingOptions,
+        steering: Steering = _FREE,
+    ) -> None:
         self.photos = list(range(len(features)))
-        self._options = options
+        self._options, self._steering = options, steering
         self._rarity = model.rarity.cpu().numpy() if options.consensus else np.ones(0, np.float32)
         width = options.kept if options.sample or options.diversity else 1
         self._stepper = Stepper(model, features, width)
@@ -126,7 +136,7 @@ class Search:
         """Add a word to every hypothesis. Nothing here makes a GPU's host wait."""
         options, length = self._options, self._words.shape[2] + 1
         rows, following = self._stepper.following(self._logprob > -math.inf)
-        apply_filters(following, self._words.flatten(0, 1)[rows], options)
+        apply_filters(following, self._words.flatten(0, 1)[rows], options, self._steering)
         parent, last, logprob = self._choose(rows, following)
         self._stepper.take(parent, last)
         earlier = self._words.take_along_dim(parent[:, :, None], 1)
@@ -175,17 +185,24 @@ class Search:
     def _choose(self, rows: Tensor, following: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The parent, word and log probability of each new hypothesis, [photos, width]."""
         options, (photos, width) = self._options, self._logprob.shape
-        each = min(options.top_k if options.sample else options.beam, following.shape[1])
-        top = following.topk(each)
+        count = min(options.top_k if options.sample else options.beam, following.shape[1])
+        top = self._steering.choices(following, count)
+        each = top[0].shape[1]
         best = following.new_full((photos * width, each), -math.inf).index_copy_(0, rows, top[0])
         words = rows.new_zeros(best.shape).index_copy_(0, rows, top[1]).view(photos, width, each)
         best = best.view_as(words)
-        if options.sample:
+        totals = self._logprob[:, :, None] + best
+        if self._steering.required:
+            missing = self._steering.missing(self._words)
+            lacking = missing.sum(dim=2, keepdim=True) - pad(missing.long(), (count, 0))
+            chosen = strategies.likeliest_of_each(totals, lacking, each - count + 1, options.beam)
+        elif options.sample:
             luck = self._luck[:, self._words.shape[2]]
             chosen = strategies.sampled(best, luck, options.temperature)
         elif options.diversity:
             chosen = strategies.diverse(best, words, options.diversity)
         else:
-            chosen = strategies.likeliest(best, self._logprob, options.beam)
-        logprob = (self._logprob[:, :, None] + best).flatten(1).gather(1, chosen)
+            chosen = strategies.likeliest(totals, options.beam)
+        empty, chosen = chosen < 0, chosen.clamp(min=0)
+        logprob = totals.flatten(1).gather(1, chosen).masked_fill(empty, -math.inf)
         return chosen // each, words.flatten(1).gather(1, chosen), logprob

@@ -8,16 +8,22 @@ import torch
 from torch import Tensor
 
 from capnet.decoding.options import DecodingOptions
+from capnet.decoding.steering import Steering
 from capnet.text import Vocabulary
 
 
-def apply_filters(logprobs: Tensor, words: Tensor, options: DecodingOptions) -> None:
+def apply_filters(
+    logprobs: Tensor, words: Tensor, options: DecodingOptions, steering: Steering
+) -> None:
     """`logprobs` is [hypotheses, vocabulary] and `words` is [hypotheses, length so far]."""
     block_markers(logprobs)
-    if words.shape[1] == 0:
+    if steering.banned:
+        logprobs[:, steering.banned] = -math.inf
+    if words.shape[1] < max(1, options.min_length):
         logprobs[:, Vocabulary.END] = -math.inf
     if 0 < options.no_repeat_ngram <= words.shape[1]:
         _block_repeats(logprobs, words, options.no_repeat_ngram)
+    steering.apply(logprobs, words, options.max_length)
     if words.shape[1] == options.max_length:
         _stop(logprobs)
 

@@ -16,6 +16,7 @@ MAX_BEAM = 1000
 class DecodingOptions(Settings):
     beam: int = Field(default=3, ge=1)  # 1 is greedy
     n_best: int = Field(default=1, ge=1)
+    min_length: int = Field(default=0, ge=0)
     max_length: int = Field(default=20, ge=1, le=MAX_CAPTION_WORDS)
     length_penalty: float = Field(default=0.7, ge=0, le=5)  # rank by logprob / length ** this
     no_repeat_ngram: int = Field(default=0, ge=0)  # no run of this many words twice; 0 allows any
@@ -43,6 +44,8 @@ class DecodingOptions(Settings):
     def _beam_holds_list(self) -> Self:
         if self.n_best > self.beam:
             raise ValueError(f"n_best ({self.n_best}) cannot be more than beam ({self.beam})")
+        if self.min_length > self.max_length:
+            raise ValueError(f"min_length cannot be more than max_length ({self.max_length})")
         if self.sample and self.diversity:
             raise ValueError("sample and diversity are two ways to vary captions; choose one")
         return self
@@ -52,6 +55,9 @@ class DecodingOptions(Settings):
         given = {name: value for name, value in values.items() if value is not None}
         if isinstance(given.get("n_best"), int):
             given.setdefault("beam", max(self.beam, given["n_best"]))
+        if isinstance(given.get("min_length"), int):
+            room = min(MAX_CAPTION_WORDS, given["min_length"] + 10)
+            given.setdefault("max_length", max(self.max_length, room))
         if given.get("sample") or given.get("diversity"):  # agreement would undo the variety
             given = {"consensus": False, "sample": False, "diversity": 0} | given
         return self.checked(self.model_dump() | given)

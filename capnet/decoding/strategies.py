@@ -1,11 +1,13 @@
 """How a step chooses among each hypothesis's likeliest next words.
 
 Each strategy takes their log probabilities `following` [photos, width, choices], likeliest first,
-and gives the new hypotheses as places in the last two dimensions, [photos, new width].
+or their `totals` with the words so far. It gives the new hypotheses as places in the last two
+dimensions, [photos, new width].
 """
 
 from __future__ import annotations
 
+import math
 import zlib
 
 import numpy as np
@@ -16,9 +18,20 @@ from capnet.decoding.options import DecodingOptions
 from capnet.devices import to_device
 
 
-def likeliest(following: Tensor, so_far: Tensor, beam: int) -> Tensor:
-    totals = (so_far[:, :, None] + following).flatten(1)
-    return totals.topk(min(beam, totals.shape[1])).indices
+def likeliest(totals: Tensor, beam: int) -> Tensor:
+    return totals.flatten(1).topk(min(beam, totals[0].numel())).indices
+
+
+def likeliest_of_each(totals: Tensor, lacking: Tensor, levels: int, beam: int) -> Tensor:
+    """Grid beam search (Hokamp and Liu 2017): a beam for each number of required words `lacking`.
+
+    A hypothesis that has paid for an unlikely word would lose to those that have yet to. A level
+    with too few choices gives -1.
+    """
+    level = torch.arange(levels, device=totals.device)[:, None]
+    own = totals.flatten(1)[:, None].where(lacking.flatten(1)[:, None] == level, -math.inf)
+    best, chosen = own.topk(min(beam, own.shape[2]))
+    return chosen.masked_fill(best == -math.inf, -1).flatten(1)
 
 
 def sampled(following: Tensor, luck: Tensor, temperature: float) -> Tensor:

@@ -98,8 +98,7 @@ class EncoderSpec(Settings):
 
     def identity(self) -> dict[str, Any]:
         """Two specs with the same identity give the same features."""
-        unset = set() if self.tuned else {"tuned"}
-        return {**self.model_dump(mode="json", exclude=unset), "weights": self.weights.sha256}
+        return {**self.model_dump(mode="json"), "weights": self.weights.sha256}
 
     def cache_name(self) -> str:
         key = hashlib.sha256(json.dumps(self.identity(), sort_keys=True).encode()).hexdigest()

@@ -20,6 +20,12 @@ from capnet.text import tokenize
 
 log = logging.getLogger(__name__)
 
+LABELS = {f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)} | {
+    "rouge_l": "ROUGE-L",
+    "cider": "CIDEr-D",
+    "ter": "TER",
+    "mean_length": "length",
+}
 RESAMPLES = 1000
 _SEED = 0
 _MEAN_LENGTH = mean_of("mean_length", lambda segments: [len(s.caption) for s in segments])
@@ -48,6 +54,12 @@ class Scores:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def cell(self, name: str) -> str:
+        """One score with its interval, as tables show it."""
+        value, digits = getattr(self, name), 3 if name == "ter" else 1
+        ends = ", ".join(f"{end:.{digits}f}" for end in self.intervals.get(name, ()))
+        return ("n/a" if value is None else f"{value:.{digits}f}") + (f" [{ends}]" if ends else "")
 
 
 def metrics(bleu: str) -> list[Metric]:

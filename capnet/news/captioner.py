@@ -1,22 +1,31 @@
-"""Captioning a photo from its article with a trained news model."""
+"""Captioning photos from their article."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
+from pydantic import Field
 
 from capnet.devices import pick_device
 from capnet.errors import CapnetError, PhotoError
 from capnet.images import Photo, load_photo
+from capnet.news.abstractive import CHOICES
+from capnet.news.article.scorer import shipped_weights
+from capnet.news.article.writer import ARTICLE_METHODS, ArticleWriter
 from capnet.news.language import analyse, check_article
-from capnet.news.model import NewsModel, load_news_model
+from capnet.news.model import METHODS, NewsModel, load_news_model
+from capnet.news.stories import read_article, read_corpus
 from capnet.news.visual import Describer
-from capnet.storage import read_text
+from capnet.settings import Settings
+
+ArticleSource = str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,31 +33,42 @@ class NewsCaption:
     text: str
     method: str
     image: str | None  # the path as given; None for an image in memory
-    keywords: tuple[str, ...]  # the annotation model's, best first
-    topics: tuple[float, ...]  # each topic's share of the photo and article together
+    sources: tuple[str, ...] = ()  # the article's sentences that it came from
+    alternatives: tuple[NewsCaption, ...] = ()  # with `n_best`, the runners-up in order
+    keywords: tuple[str, ...] = ()  # the annotation model's, best first; the paper's methods only
+    topics: tuple[float, ...] = ()  # each topic's share of the photo and article together
 
     def __str__(self) -> str:
         return self.text
 
 
+class _Request(Settings):
+    method: str
+    n_best: int = Field(ge=1, le=100)
+    max_words: int | None = Field(ge=1)
+
+
 class NewsCaptioner:
-    """Feng and Lapata's systems. Make one with `NewsCaptioner.load`."""
+    """The `article` method, and Feng and Lapata's. Make one with `NewsCaptioner.load`."""
 
     def __init__(self, model: NewsModel | None, device: torch.device) -> None:
-        self._model = model
+        self._model, self._device = model, device
         self._describer = Describer(model.config.visual, model.encoder, device) if model else None
 
     @classmethod
     def load(
         cls, model: str | os.PathLike[str] | None = None, *, device: str | None = None
     ) -> NewsCaptioner:
-        """Open a run of `train_news`. Without one, there is only the `lead` method."""
+        """Open a run of `train_news`, or without one the shipped settings."""
         chosen = pick_device(device)
         return cls(None if model is None else load_news_model(Path(model).expanduser()), chosen)
 
     @property
     def methods(self) -> tuple[str, ...]:
-        return self._model.methods if self._model else ("lead",)
+        """The last is the default."""
+        if self._model and self._model.pool:
+            return self._model.methods
+        return (*(METHODS if self._model else ["lead"]), *ARTICLE_METHODS)
 
     def topic_words(self, topic: int, count: int = 10) -> tuple[str, ...]:
         """The likeliest words of one topic."""
@@ -60,44 +80,136 @@ class NewsCaptioner:
     def caption(
         self,
         photo: Photo,
-        article: str | os.PathLike[str] | None = None,
+        article: ArticleSource = None,
         *,
         method: str | None = None,
+        n_best: int = 1,
+        max_words: int | None = None,
     ) -> NewsCaption:
-        """`article` is the text itself, or a `Path` to it. The default method is the last one."""
+        """`article` is the text itself, or a `Path` to a text, Markdown or HTML file."""
+        (result,) = self.caption_story(
+            [photo], article, method=method, n_best=n_best, max_words=max_words
+        )
+        if isinstance(result, PhotoError):
+            raise result
+        return result
+
+    def caption_story(
+        self,
+        photos: Iterable[Photo | PhotoError],
+        article: ArticleSource = None,
+        *,
+        method: str | None = None,
+        n_best: int = 1,
+        max_words: int | None = None,
+    ) -> list[NewsCaption | PhotoError]:
+        """One result for each photo of a story. With `article`, no two get the same caption."""
+        request = self._request(method, n_best, max_words)
+        given = [photos] if isinstance(photos, str | os.PathLike | Image.Image) else list(photos)
+        readable = [photo for photo in given if not isinstance(photo, PhotoError)]
+        results = iter(self._story(readable, self._article(article), request))
+        return [photo if isinstance(photo, PhotoError) else next(results) for photo in given]
+
+    def caption_corpus(
+        self,
+        corpus: str | os.PathLike[str],
+        *,
+        method: str | None = None,
+        n_best: int = 1,
+        max_words: int | None = None,
+    ) -> Iterator[NewsCaption | PhotoError]:
+        """One result for each record of a corpus file, story by story. It needs no captions."""
+        request = self._request(method, n_best, max_words)
+        for story in read_corpus(Path(corpus)):
+            if isinstance(story, PhotoError):
+                yield story
+            else:
+                yield from self._story(story[1], story[0], request)
+
+    def _request(self, method: str | None, n_best: int, max_words: int | None) -> _Request:
         method = method or self.methods[-1]
         if method not in self.methods:
             cause = "this model has" if self._model else "without a trained model there is"
             raise CapnetError(f"no method {method!r}: {cause} only {', '.join(self.methods)}")
-        sentences = analyse(text) if (text := self._article(article)) else []
-        image = None if isinstance(photo, Image.Image) else os.fspath(photo)
-        if not (self._model and self._describer):
-            load_photo(photo, 1)
-            return NewsCaption(
-                text=sentences[0].text, method=method, image=image, keywords=(), topics=()
-            )
-        (described,) = self._describer.each([photo])
-        if isinstance(described, PhotoError):
-            raise described
-        story = self._model.story(sentences, described)
-        return NewsCaption(
-            text=self._model.caption(story, method),
-            method=method,
-            image=image,
-            keywords=story.keywords,
-            topics=tuple(story.topics.tolist()),
-        )
+        if method != "article" and (n_best != 1 or max_words is not None):
+            raise CapnetError(f"n_best and max_words are for the article method, not {method}")
+        return _Request.checked({"method": method, "n_best": n_best, "max_words": max_words})
 
-    def _article(self, article: str | os.PathLike[str] | None) -> str | None:
+    def _story(
+        self, photos: Sequence[Photo], text: str, request: _Request
+    ) -> list[NewsCaption | PhotoError]:
+        results = (self._ranked if request.method in ARTICLE_METHODS else self._classic)(
+            photos, text, request
+        )
+        return [
+            result if isinstance(result, PhotoError) else _of(photo, result)
+            for photo, result in zip(photos, results, strict=True)
+        ]
+
+    @cached_property
+    def _writer(self) -> ArticleWriter:
+        weights = self._model and self._model.article
+        return ArticleWriter(weights or shipped_weights(), self._device)
+
+    def _ranked(
+        self, photos: Sequence[Photo], text: str, request: _Request
+    ) -> Iterator[NewsCaption | PhotoError]:
+        method = request.method
+        for drafts in self._writer.write(photos, text, method, request.n_best, request.max_words):
+            if isinstance(drafts, PhotoError):
+                yield drafts
+            else:
+                best, *others = (
+                    NewsCaption(text=draft.text, method=method, image=None, sources=draft.sources)
+                    for draft in drafts
+                )
+                yield replace(best, alternatives=tuple(others))
+
+    def _classic(
+        self, photos: Sequence[Photo], text: str, request: _Request
+    ) -> Iterator[NewsCaption | PhotoError]:
+        model, method = self._model, request.method
+        sentences = analyse(text) if text and not (model and model.pool) else []
+        if not (model and self._describer):
+            lead = sentences[0].text
+            for photo in photos:
+                try:
+                    load_photo(photo, 1)
+                    yield NewsCaption(text=lead, method=method, image=None, sources=(lead,))
+                except PhotoError as error:
+                    yield error
+            return
+        for described in self._describer.each(photos):
+            if isinstance(described, PhotoError):
+                yield described
+                continue
+            story = model.story(sentences, described)
+            caption = model.caption(story, method)
+            yield NewsCaption(
+                text=caption,
+                method=method,
+                image=None,
+                sources=(caption,) if sentences and method not in CHOICES else (),
+                keywords=story.keywords,
+                topics=tuple(story.topics.tolist()),
+            )
+
+    def _article(self, article: ArticleSource) -> str:
         if self._model and self._model.pool:
             if article is not None:
                 raise CapnetError("this model was trained without articles; give it only a photo")
-            return None
+            return ""
         if article is None:
             raise CapnetError("this method captions a photo from its article; give both")
-        is_text = isinstance(article, str)
-        if is_text and os.path.isfile(article):
+        if not isinstance(article, str):
+            return read_article(Path(article))
+        if os.path.isfile(article):
             raise CapnetError(f"{article}: a string is the article's text; pass Path({article!r})")
-        text = article if isinstance(article, str) else read_text(Path(article))
-        check_article(text, "the text given" if is_text else os.fspath(article))
-        return text
+        check_article(article, "the text given")
+        return article
+
+
+def _of(photo: Photo, caption: NewsCaption) -> NewsCaption:
+    image = None if isinstance(photo, Image.Image) else os.fspath(photo)
+    others = tuple(replace(other, image=image) for other in caption.alternatives)
+    return replace(caption, image=image, alternatives=others)

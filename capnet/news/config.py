@@ -49,12 +49,18 @@ class AbstractiveConfig(Settings):
     max_phrases: int = Field(default=5, ge=1)
 
 
+class ArticleConfig(Settings):
+    stories: int = Field(default=350, ge=0)  # the most to adapt to; 0 keeps the shipped weights
+    from_shipped: bool = True  # start from those weights, not from nothing
+
+
 class NewsConfig(Settings):
     seed: int = Field(default=0, ge=0, lt=2**32)
     visual: VisualConfig = VisualConfig()
     encoder: EncoderConfig = EncoderConfig()  # used with visual.source: encoder
     topics: TopicsConfig = TopicsConfig()
     abstractive: AbstractiveConfig = AbstractiveConfig()
+    article: ArticleConfig = ArticleConfig()
 
 
 class Realisation(Settings):

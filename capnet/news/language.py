@@ -39,10 +39,14 @@ def check_article(text: str, where: str) -> None:
         raise CapnetError(f"{where}: the article has no words")
 
 
+def parse(text: str, *, names: bool = True) -> Iterator[Any]:
+    """spaCy's sentences."""
+    for document in parser().pipe(_passages(text), batch_size=16, disable=[] if names else ["ner"]):
+        yield from document.sents
+
+
 def analyse(text: str) -> list[Sentence]:
-    documents = parser().pipe(_passages(text), batch_size=16)
-    found = (_sentence(span) for document in documents for span in document.sents)
-    return [sentence for sentence in found if sentence.words]
+    return [sentence for sentence in map(_sentence, parse(text, names=False)) if sentence.words]
 
 
 def plain_content(caption: str) -> list[str]:
@@ -55,7 +59,7 @@ def plain_content(caption: str) -> list[str]:
 def parser() -> Any:
     spacy = optional("spacy", "news")
     try:
-        return spacy.load(_SPACY_MODEL, exclude=["ner", "lemmatizer"])
+        return spacy.load(_SPACY_MODEL, exclude=["lemmatizer"])
     except OSError as error:
         raise CapnetError(
             f"spaCy's English model is missing. Run: python -m spacy download {_SPACY_MODEL}"

@@ -17,6 +17,8 @@ from capnet.encoders.spec import EncoderSpec
 from capnet.errors import CapnetError, reason
 from capnet.model_folder import CONFIG_FILE, WEIGHTS_FILE, content_hash
 from capnet.news import abstractive, extractive
+from capnet.news.article.scorer import ArticleWeights
+from capnet.news.article.writer import ARTICLE_METHODS
 from capnet.news.config import NewsConfig, Tuned
 from capnet.news.corpus import CorpusModel, Lexicon
 from capnet.news.language import Sentence
@@ -45,10 +47,12 @@ class NewsModel:
     corpus: CorpusModel | None  # if it was trained with articles
     pool: CaptionPool | None  # if it was trained without
     trained_on: frozenset[int]
+    article: ArticleWeights | None = None
 
     @property
     def methods(self) -> tuple[str, ...]:
-        return ("kl",) if self.pool else METHODS
+        """Those that were trained."""
+        return ("kl",) if self.pool else (*METHODS, *(ARTICLE_METHODS if self.article else ()))
 
     def story(self, sentences: Sequence[Sentence], photo: Descriptors) -> Story:
         terms = visual_terms(photo, self.centres, self.config.visual)
@@ -76,6 +80,7 @@ class _ConfigFile(Settings):
     words: tuple[str, ...] | None
     unknown_words: int
     captions: tuple[str, ...] | None
+    article: ArticleWeights | None = None
 
 
 def is_news_model(folder: Path) -> bool:
@@ -94,6 +99,7 @@ def save_news_model(model: NewsModel, folder: Path) -> None:
         words=corpus.lexicon.words if corpus else None,
         unknown_words=corpus.lexicon.unknown_words if corpus else 0,
         captions=pool.captions if pool else None,
+        article=model.article,
     )
     arrays: dict[str, Any] = {
         "centres": model.centres,
@@ -148,7 +154,15 @@ def load_news_model(folder: Path) -> NewsModel:
     except (KeyError, ValueError) as error:
         raise CapnetError(f"{weights}: damaged: {reason(error)}") from error
     return NewsModel(
-        content.config, content.tuned, content.encoder, centres, topics, corpus, pool, seen
+        content.config,
+        content.tuned,
+        content.encoder,
+        centres,
+        topics,
+        corpus,
+        pool,
+        seen,
+        content.article,
     )
 
 

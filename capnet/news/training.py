@@ -18,6 +18,7 @@ from capnet.errors import CapnetError, PhotoError
 from capnet.images import photo_digest
 from capnet.model_folder import fingerprints, make_model_folder, refuse_to_overwrite
 from capnet.news import abstractive, language
+from capnet.news.article.fitting import adapt
 from capnet.news.config import NewsConfig, Tuned
 from capnet.news.corpus import Captioned, count_corpus
 from capnet.news.examples import has_articles, usable
@@ -86,6 +87,9 @@ def train_news(
         model = replace(model, corpus=count_corpus(articles, extra))
         for method in abstractive.CHOICES:
             model = with_best_realisation(model, method, dev)
+        if settings.article.stories:
+            stories = [[item.example for item in own] for own in groups.values()]
+            model = replace(model, article=adapt(stories, settings, chosen))
 
     marks = (fingerprints(item.example, photo_digest(item.example.photo)) for item in train)
     save_news_model(replace(model, encoder=encoder, trained_on=frozenset().union(*marks)), folder)

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import json
+import os
 import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from capnet.captions import Caption
 from capnet.errors import CapnetError
 
 if TYPE_CHECKING:
-    from capnet.captioner import Caption
     from capnet.news.captioner import NewsCaption
 
 # What would break a line or a column, drive a terminal, or is no text at all.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+_FORMULA = re.compile(r"\A(?=[\t\r\n]|\s*[=+@-])")
 
 
 @dataclass(frozen=True)
@@ -35,33 +41,120 @@ class Doubt:
         return "" if self.withhold and self.about(caption) else caption.text
 
 
-def text_lines(caption: Caption, doubt: Doubt) -> str:
-    return "".join(
-        _tabbed(caption.image, doubt.text(each), *["doubtful"] * doubt.about(each))
-        for each in (caption, *caption.alternatives)
-    )
+class Earlier(NamedTuple):
+    """What an earlier run left in a file."""
+
+    images: list[str]
+    text: str  # up to the end of its last whole result
 
 
-def json_line(caption: Caption, doubt: Doubt) -> str:
-    record = {"image": caption.image, **_fields(caption, doubt)}
-    if caption.alternatives:
-        record["alternatives"] = [_fields(other, doubt) for other in caption.alternatives]
-    return _json(record) + "\n"
+class Layout(ABC):
+    """A format that holds all results. One without a tail can grow in place."""
+
+    separator = ""
+
+    def head(self) -> str:
+        return ""
+
+    def tail(self) -> str:
+        return ""
+
+    @abstractmethod
+    def record(self, caption: Caption, doubt: Doubt) -> str: ...
+
+    @abstractmethod
+    def earlier(self, text: str) -> Earlier:
+        """It raises ValueError if `text` is something else."""
 
 
-def news_line(caption: NewsCaption, format_name: str) -> str:
+class Text(Layout):
+    def record(self, caption: Caption, doubt: Doubt) -> str:
+        return "".join(
+            tabbed(caption.image, doubt.text(each), *["doubtful"] * doubt.about(each))
+            for each in (caption, *caption.alternatives)
+        )
+
+    def earlier(self, text: str) -> Earlier:
+        def image(line: str) -> str:
+            name = line[: line.index("\t")]
+            return json.loads(name) if name.startswith('"') else name
+
+        return _whole_lines(text, image, begun=r".*[\t/\\]")
+
+
+class JsonLines(Layout):
+    def record(self, caption: Caption, doubt: Doubt) -> str:
+        record = {"image": caption.image, **_fields(caption, doubt)}
+        if caption.alternatives:
+            record["alternatives"] = [_fields(other, doubt) for other in caption.alternatives]
+        return as_json(record) + "\n"
+
+    def earlier(self, text: str) -> Earlier:
+        return _whole_lines(text, lambda line: json.loads(line)["image"], begun=r'\{("i|"?$)')
+
+
+class Csv(Layout):
+    def head(self) -> str:
+        return "image,caption,confidence,logprob,rank,doubtful\n"
+
+    def record(self, caption: Caption, doubt: Doubt) -> str:
+        """A cell that a spreadsheet would run gets `./` if it is a path, or else `'`."""
+        rows = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+        for rank, each in enumerate((caption, *caption.alternatives), 1):
+            cells = _FORMULA.sub("./", caption.image or ""), _FORMULA.sub("'", doubt.text(each))
+            numbers = round(each.confidence, 4), round(each.logprob, 4), rank
+            rows.writerow([*cells, *numbers, int(doubt.about(each))])
+        return text.getvalue()
+
+    def earlier(self, text: str) -> Earlier:
+        if self.head().startswith(text):
+            return Earlier([], "")
+        if not text.removeprefix("\ufeff").replace("\r", "").startswith(self.head()):
+            raise ValueError(f"line 1 is not {self.head().strip()}")
+        lines, images, whole = re.findall(r".*\n", text), [], 1
+        for cells in (rows := csv.reader(lines[1:])):
+            if len(cells) == self.head().count(",") + 1:
+                images.append(cells[0])
+                whole = rows.line_num + 1
+            elif cells and rows.line_num + 1 < len(lines):
+                raise ValueError(f"line {rows.line_num + 1} has {len(cells)} column(s)")
+        return Earlier(images, "".join(lines[:whole]))
+
+
+def _whole_lines(text: str, image: Callable[[str], str], begun: str) -> Earlier:
+    """`begun` matches a first line that was cut short, and so tells it from a stranger's file."""
+    *lines, rest = text.split("\n")
+    if not (lines or re.match(begun, rest)):
+        raise ValueError("line 1 is not a result")
+    images = []
+    for number, line in enumerate(lines, 1):
+        try:
+            images += [os.fspath(image(line.removeprefix("\ufeff")))] if line.strip() else []
+        except (ValueError, LookupError, TypeError) as error:
+            raise ValueError(f"line {number} is not a result") from error
+    return Earlier(images, text[: len(text) - len(rest)])
+
+
+def one_line(text: str) -> str:
+    return _UNSAFE.sub(" ", text)
+
+
+def news_lines(caption: NewsCaption, format_name: str, sources: bool) -> str:
+    ranked = (caption, *caption.alternatives)
     if format_name == "text":
-        return _tabbed(caption.image, caption.text)
-    record = {"image": caption.image, "caption": caption.text, "method": caption.method}
-    return _json({**record, "keywords": caption.keywords}) + "\n"
+        return "".join(tabbed(each.image, each.text, *each.sources * sources) for each in ranked)
+    best, *others = ({"caption": each.text, "sources": each.sources} for each in ranked)
+    record = {"image": caption.image, **best, "method": caption.method}
+    extras = {"keywords": caption.keywords, "alternatives": others}
+    return as_json(record | {name: value for name, value in extras.items() if value}) + "\n"
 
 
-def _tabbed(image: str | None, *columns: str) -> str:
+def tabbed(image: str | None, *columns: str) -> str:
     """`path<TAB>caption`. A path that would not survive that is written as a JSON string."""
     name = image or ""
     if _UNSAFE.search(name) or name.startswith('"'):
-        name = _json(name)
-    return "\t".join([name, *(_UNSAFE.sub(" ", column) for column in columns)]) + "\n"
+        name = as_json(name)
+    return "\t".join([name, *map(one_line, columns)]) + "\n"
 
 
 def _fields(caption: Caption, doubt: Doubt) -> dict[str, Any]:
@@ -73,5 +166,5 @@ def _fields(caption: Caption, doubt: Doubt) -> dict[str, Any]:
     } | ({} if doubt.min_confidence is None else {"doubtful": doubt.about(caption)})
 
 
-def _json(value: object) -> str:
+def as_json(value: object) -> str:
     return _UNSAFE.sub(lambda m: f"\\u{ord(m[0]):04x}", json.dumps(value, ensure_ascii=False))

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from capnet.devices import to_device
-from capnet.embedding import embed_texts
+from capnet.embedding import TextEmbedder
 from capnet.encoders import Encoder
 from capnet.model.parts import ImageProjection
 from capnet.text import Vocabulary, tokenize
@@ -46,7 +46,7 @@ class Bridge:
     """From captions to the vectors that their photos might have."""
 
     def __init__(self, encoder: Encoder, photos: Sequence[Split]) -> None:
-        self._encoder = encoder
+        self._embedder = TextEmbedder(encoder)
         each = _MOST_PAIRS // len(photos)
         chosen = [range(0, len(split), -(-len(split) // each)) for split in photos]
         pairs = list(zip(photos, chosen, strict=True))
@@ -67,7 +67,7 @@ class Bridge:
 
     def _embed(self, groups: Groups) -> Tensor:
         """Each photo's captions as one text: that costs the same as one, and lands nearer."""
-        return embed_texts(self._encoder, [" ".join(group) for group in groups]).double()
+        return self._embedder([" ".join(group) for group in groups]).double()
 
 
 class StandIns(Captioned):

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from capnet.datasets.word_vectors import read_word_vectors
-from capnet.embedding import embed_texts
+from capnet.embedding import TextEmbedder
 from capnet.encoders import Encoder, architecture
 from capnet.encoders.spec import EncoderSpec
 from capnet.model import CaptionModel, build_model
@@ -51,7 +51,7 @@ def first_model(
     known = len(base.vocabulary if base else Vocabulary.MARKERS)
     if isinstance(network, GatedModel) and network.hints and len(vocabulary) > known:
         prompts = [f"a photo of {word}" for word in vocabulary.tokens[known:]]
-        network.hints.lexicon[known:] = embed_texts(encoder, prompts)
+        network.hints.lexicon[known:] = TextEmbedder(encoder)(prompts)
     if settings.text.word_vectors:
         _start_embedding(network, vocabulary, Path(settings.text.word_vectors))
     seen = frozenset().union(base.trained_on if base else (), *(fingerprints(*p) for p in photos))

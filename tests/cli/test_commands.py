@@ -1,6 +1,5 @@
 import json
 import os
-import random
 import subprocess
 import sys
 from pathlib import Path
@@ -8,9 +7,8 @@ from pathlib import Path
 import pytest
 
 from capnet.datasets.files import read_caption_file
-from tests.support import ROOT, draw
+from tests.support import CAPTION, ROOT
 
-CAPTION = "a blue square on white"
 ODD_NAMES = [
     "two words",
     "café",
@@ -21,18 +19,6 @@ ODD_NAMES = [
     "a,b;c|d",
     "b\\s",
 ]
-
-
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "photos").mkdir()
-    draw("blue", "square", random.Random(1)).save(tmp_path / "photos" / "b.png")
-    return tmp_path / "photos"
-
-
-@pytest.fixture
-def caption(cli, trained):
-    return lambda *arguments: cli("caption", *arguments, "--model", trained.folder)
 
 
 def test_results_go_to_stdout_and_nothing_else_does(caption, folder):
@@ -54,14 +40,14 @@ def test_bad_photos_are_named_and_the_rest_go_on(caption, folder):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid some of these names")
-@pytest.mark.parametrize("kind", ["text", "jsonl"])
+@pytest.mark.parametrize("kind", ["text", "jsonl", "coco"])
 def test_odd_file_names_round_trip(caption, folder, monkeypatch, kind):
     monkeypatch.chdir(folder)
     names = [f"{name}.png" for name in (*ODD_NAMES, os.fsdecode(b"latin-\xe9"), "line\u2028end")]
     for name in names:
         os.link("b.png", name)
     assert caption(*names, "--format", kind, "--output", "out").status == 0
-    assert len(Path("out").read_text("utf-8").splitlines()) == len(names)
+    assert len(Path("out").read_text("utf-8").splitlines()) == len(names) + 2 * (kind == "coco")
     assert [(r.image, r.caption) for r in read_caption_file(Path("out"))] == [
         (n, CAPTION) for n in names
     ]

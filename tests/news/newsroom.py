@@ -14,6 +14,7 @@ SMALL = {
     "topics.neighbour_weight": 0.1,
     "abstractive.beta": [0.5, 0.9],
     "abstractive.beam": 30,
+    "article.stories": 0,
 }
 
 SUBJECTS = {

@@ -86,7 +86,8 @@ def test_the_command_captions_a_story_as_windows_saves_it(cli, news_run, corpus,
     (story := tmp_path / "story.txt").write_bytes(STORY.replace(". ", ".\r\n").encode("utf-16"))
     result = cli("news", "caption", corpus / "1.png", story, "--model", news_run, "--method", "kl")
     assert result.out == f"{corpus / '1.png'}\t{report('crosses', 'McAllen')}\n"
-    record = json.loads(cli("news", "caption", corpus / "1.png", story, "--format", "jsonl").out)
+    lead = cli("news", "caption", corpus / "1.png", story, "--format", "jsonl", "--method", "lead")
+    record = json.loads(lead.out)
     assert (record["method"], record["caption"]) == ("lead", "The council met on Monday.")
     assert cli("news", "caption", corpus / "1.png", story, "--method", "kl").status == 2
 
@@ -163,7 +164,7 @@ def test_what_is_missing_comes_with_its_install_command(no_parser, monkeypatch):
     with pytest.raises(capnet.CapnetError, match="python -m spacy download en_core_web_sm"):
         language.analyse("Hello.")
     monkeypatch.setitem(sys.modules, "spacy", None)
-    with pytest.raises(capnet.CapnetError, match=r'pip install "\.\[news\]"'):
+    with pytest.raises(capnet.CapnetError, match=r'pip install "capnet\[news\]"'):
         language.analyse("Hello.")
 
 

@@ -1,0 +1,65 @@
+"""What captioning gives, and how it shows in a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
+
+from capnet.images import Photo
+from capnet.pages import render, thumbnail
+
+if TYPE_CHECKING:
+    import pandas
+
+_MOST_SHOWN = 24
+_COLUMNS = ("image", "text", "logprob", "confidence", "finished")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caption:
+    text: str
+    logprob: float  # natural log of the caption's probability, without the length penalty
+    confidence: float  # 0 to 1: the share of dev captions that it is expected to score above
+    image: str | None  # the path as given; None for an image in memory
+    words: tuple[str, ...]  # the model's tokens
+    finished: bool  # False if the length or likelihood limit cut it short
+    alternatives: tuple[Caption, ...] = ()  # with `n_best`, the runners-up in order
+
+    def __str__(self) -> str:
+        return self.text
+
+    def _repr_html_(self) -> str:
+        return Captions([self])._repr_html_()
+
+
+C = TypeVar("C", bound=Caption | None)
+
+
+class Captions(list[C]):
+    """A list that shows as pictures, and converts to a table."""
+
+    def __init__(self, captions: Iterable[C] = (), photos: Sequence[Photo] = ()) -> None:
+        """`photos` are the first few, for those captions that have no path to show."""
+        super().__init__(captions)
+        self._photos = list(zip(self, photos[:_MOST_SHOWN], strict=False))
+
+    def to_frame(self) -> pandas.DataFrame:
+        """A row for each photo. That of a skipped one is empty."""
+        import pandas
+
+        rows = [[getattr(each, name, None) for name in _COLUMNS] for each in self]
+        return pandas.DataFrame(rows, columns=[c.replace("text", "caption") for c in _COLUMNS])
+
+    def _repr_html_(self) -> str:
+        def picture(caption: Caption) -> str:
+            given = (photo for each, photo in self._photos if each is caption)
+            return thumbnail(caption.image or next(given, None))
+
+        shown = [
+            (picture(each), each.text, f"confidence {each.confidence:.2f}")
+            if isinstance(each, Caption)
+            else ("", "", "unreadable")
+            for each in self[:_MOST_SHOWN]
+        ]
+        return render("notebook", shown, len(self) - len(shown))

@@ -1,0 +1,49 @@
+"""The commands under `capnet news`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+import capnet
+from capnet.cli.arguments import overrides
+from capnet.cli.tally import Tally
+from capnet.errors import CapnetError
+from capnet.images import find_photos, is_photo_name
+from capnet.outputs.lines import news_lines
+from capnet.progress import around_bars
+
+_CORPUS_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv")
+
+
+def train(arguments: Namespace) -> int:
+    """Adapt the article method to a corpus, and train Feng and Lapata's captioners on it."""
+    result = capnet.train_news(
+        arguments.config,
+        data=arguments.data,
+        out=arguments.out,
+        overrides=overrides(arguments),
+        device=arguments.device,
+    )
+    print(f"{result.folder}: {', '.join(result.methods)}")
+    return int(result.skipped > 0)
+
+
+def caption(arguments: Namespace) -> int:
+    """Caption photos from their article, or every record of a corpus file."""
+    *photos, last = arguments.files
+    captioner = capnet.NewsCaptioner.load(arguments.model, device=arguments.device)
+    options = {name: getattr(arguments, name) for name in ("method", "n_best", "max_words")}
+    if not photos and Path(last).suffix.lower() in _CORPUS_SUFFIXES:
+        results = captioner.caption_corpus(last, **options)
+    else:
+        article = Path(last) if photos and not is_photo_name(last) else None
+        found = find_photos(photos if article else arguments.files)
+        results = iter(captioner.caption_story(found, article, **options))
+    tally = Tally()
+    for result in tally.good(results, "captioning"):
+        with around_bars():
+            print(news_lines(result, arguments.format, arguments.sources), end="", flush=True)
+    if not tally.done:
+        raise CapnetError(f"no photos in {', '.join(arguments.files)}")
+    return tally.status

@@ -1,0 +1,128 @@
+"""The commands that work on photos and folders of them."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import capnet
+from capnet.cli.arguments import decoding, with_standard_input
+from capnet.cli.tally import Tally, own_photos
+from capnet.errors import CapnetError, PhotoError
+from capnet.outputs import open_writer
+from capnet.outputs.lines import Doubt, as_json, one_line, tabbed
+from capnet.processes import Shard
+
+log = logging.getLogger(__name__)
+
+
+def caption(arguments: Namespace) -> int:
+    """Caption photos and folders of photos."""
+    paths = arguments.paths + (capnet.sample_photos() if arguments.samples else [])
+    if not paths:
+        raise CapnetError("name a photo or a folder, or - for standard input, or try --samples")
+    if arguments.output and not arguments.shard and Shard.of_job().count > 1:
+        raise CapnetError("under torchrun, every process would write --output. Redirect instead")
+    writer = open_writer(
+        arguments.format,
+        arguments.output,
+        Doubt(arguments.min_confidence, withhold=arguments.doubtful == "withhold"),
+        overwrite=arguments.overwrite,
+        skip_existing=arguments.skip_existing,
+        sidecar_name=arguments.sidecar_name,
+    )
+    found, tally = own_photos(with_standard_input(paths), arguments.shard), Tally()
+
+    def wanted() -> Iterator[Any]:
+        yield from (each for each in found if isinstance(each, PhotoError) or writer.wants(each))
+        tally.done += writer.kept
+
+    results = _captioner(arguments).stream(wanted(), **decoding(arguments))
+    writer.write(tally.good(results, "captioning"))
+    if writer.kept:
+        log.info("%d photo(s) had a result already", writer.kept)
+    return tally.status or int(writer.skipped > 0)
+
+
+def alt(arguments: Namespace) -> int:
+    """Add alt text to the images of HTML and Markdown files that have none."""
+    from capnet.alt import AltTexts
+
+    doubt, captioner = (
+        Doubt(arguments.min_confidence),
+        functools.cache(lambda: _captioner(arguments)),
+    )
+
+    def describe(photos: Sequence[Path]) -> Iterator[str | PhotoError]:
+        for each in captioner().stream(photos, **decoding(arguments)):
+            if isinstance(each, PhotoError):
+                yield each
+            elif doubt.about(each):
+                yield PhotoError(str(each.image), f"doubtful (confidence {each.confidence:.2f})")
+            else:
+                yield one_line(each.text)
+
+    job = AltTexts(describe, arguments.root)
+    sys.stdout.writelines(job.diffs(arguments.paths, arguments.write))
+    outcome = "written" if arguments.write else "to add" + "; --write does that" * bool(job.filled)
+    log.info("%d page(s), %d alt text(s) %s", job.pages, job.filled, outcome)
+    return int(job.skipped > 0)
+
+
+def search(arguments: Namespace) -> int:
+    """Find the photos of a folder that fit a query."""
+    from capnet.search.library import check_query
+
+    check_query(arguments.query, arguments.top)  # before indexing, which can take long
+    library = capnet.Library.open(
+        arguments.folder, arguments.model, device=arguments.device, speed=arguments.speed
+    )
+    if not len(library):
+        raise CapnetError(
+            f"no photos{' could be read' * bool(library.unreadable)} in {arguments.folder}"
+        )
+    for hit in library.search(arguments.query, arguments.top):
+        if arguments.format == "jsonl":
+            print(as_json({"image": hit.image, "score": round(hit.score, 2)}))
+        else:
+            print(tabbed(hit.image, f"{hit.score:.2f}"), end="")
+    return int(bool(library.unreadable))
+
+
+def _captioner(arguments: Namespace) -> capnet.Captioner:
+    return capnet.Captioner.load(arguments.model, device=arguments.device, speed=arguments.speed)
+
+
+def features(arguments: Namespace) -> int:
+    """Encode photos into the feature cache ahead of time."""
+    from capnet.devices import pick_device
+    from capnet.extraction import Extractor
+    from capnet.model_folder import load_model
+
+    found, tally = own_photos(with_standard_input(arguments.paths), arguments.shard), Tally()
+    model = load_model(arguments.model)
+    extractor = Extractor(model.open_encoder(pick_device(arguments.device), arguments.speed))
+    photos = tally.good(extractor.each(found), "encoding")
+    cached = sum(photo.was_cached for photo in photos)
+    print(f"{tally.done - cached} encoded, {cached} already cached, {tally.skipped} skipped")
+    return tally.status
+
+
+def cache(arguments: Namespace) -> int:
+    """Show the feature cache's place and size, or clear it."""
+    from capnet.features import cache_sizes, clear_cache
+    from capnet.storage import cache_root
+
+    if arguments.clear:
+        print(f"{cache_root()}: freed {clear_cache() / 1e6:.1f} MB")
+        return 0
+    sizes = cache_sizes()
+    print(f"{cache_root()}: {sum(sizes.values()) / 1e6:.1f} MB of features, graphs and indexes")
+    for folder, size in sizes.items():
+        print(f"  {folder.name}: {size / 1e6:.1f} MB")
+    return 0

@@ -1,0 +1,50 @@
+"""Naming the photos that fail, and counting for the exit status."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+from capnet.errors import CapnetError, PhotoError
+from capnet.images import find_photos
+from capnet.processes import Shard
+from capnet.progress import progress
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.done = self.skipped = 0
+
+    def good(self, results: Iterable[T | PhotoError], label: str) -> Iterator[T]:
+        for result in progress(results, label, "photo"):
+            if isinstance(result, PhotoError):
+                self.skipped += 1
+                log.warning("skipped %s", result)
+            else:
+                self.done += 1
+                yield result
+        if self.skipped and not self.done:
+            raise CapnetError("no photo could be read")
+
+    @property
+    def status(self) -> int:
+        return int(self.skipped > 0)
+
+
+def own_photos(paths: list[Any], shard: str | None) -> Iterator[Any]:
+    """This process's share of the photos. It is an error if there are none to share."""
+
+    def every() -> Iterator[Any]:
+        found = False
+        for photo in find_photos(paths):
+            found = True
+            yield photo
+        if not found:
+            raise CapnetError(f"no photos in {', '.join(map(str, paths)) or 'standard input'}")
+
+    return (Shard.of_job() if shard is None else Shard.parse(shard)).share(every())

@@ -1,0 +1,104 @@
+"""Words that a caption must start with, must have or must not have."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from capnet.decoding.options import DecodingOptions
+from capnet.errors import CapnetError, nearest
+from capnet.text import MAX_CAPTION_WORDS, Vocabulary, check_length, tokenize
+
+log = logging.getLogger(__name__)
+
+MOST_REQUIRED = 8  # each adds a beam to the search
+
+Words = str | Iterable[str] | None
+
+
+@dataclass(frozen=True)
+class Steering:
+    prefix: tuple[int, ...] = ()
+    banned: tuple[int, ...] = ()
+    required: tuple[int, ...] = ()  # those that the prefix does not have already
+
+    @classmethod
+    def of(
+        cls,
+        vocabulary: Vocabulary,
+        options: DecodingOptions,
+        prefix: str | None = None,
+        ban: Words = None,
+        must: Words = None,
+    ) -> Steering:
+        start, banned, needed = (
+            _tokens("prefix", prefix or ""),
+            _each("ban", ban),
+            _each("must", must),
+        )
+        for name, words in (("prefix", start), ("must", needed)):
+            if unknown := [word for word in words if word not in vocabulary]:
+                told = (f"{w!r} (its nearest is {nearest(w, vocabulary.words)!r})" for w in unknown)
+                raise CapnetError(f"{name}: the model does not know {', '.join(told)}")
+            if both := [word for word in words if word in banned]:
+                raise CapnetError(f"{both[0]!r} is in both {name} and ban")
+        if unknown := [word for word in banned if word not in vocabulary]:
+            log.warning("ban: the model does not know %s", ", ".join(map(repr, unknown)))
+        needed = [word for word in needed if word not in start]
+        if len(needed) > MOST_REQUIRED:
+            raise CapnetError(f"must: the limit is {MOST_REQUIRED} words")
+        if len(start) + len(needed) > options.max_length:
+            raise CapnetError(f"prefix and must do not fit in max_length ({options.max_length})")
+        if needed and (options.sample or options.diversity or options.min_logprob is not None):
+            raise CapnetError("must cannot be combined with sample, diversity or min_logprob")
+        return cls(*(tuple(vocabulary.encode(words)) for words in (start, banned, needed)))
+
+    def apply(self, logprobs: Tensor, words: Tensor, max_length: int) -> None:
+        """A filter, to follow the others. The prefix costs nothing."""
+        length = words.shape[1]
+        if length < len(self.prefix):
+            logprobs.fill_(-math.inf)[:, self.prefix[length]] = 0
+        elif self.required:
+            missing = self.missing(words)
+            logprobs[:, Vocabulary.END].masked_fill_(missing.any(dim=1), -math.inf)
+            urgent = missing.sum(dim=1, keepdim=True) >= max(1, max_length - length)
+            wanted = torch.zeros_like(logprobs, dtype=torch.bool)
+            wanted[:, self.required] = missing
+            logprobs.masked_fill_(urgent & ~wanted, -math.inf)
+
+    def missing(self, words: Tensor) -> Tensor:
+        """[..., required]: which of the required words each of `words` [..., length] lacks."""
+        return (words[..., None] != words.new_tensor(self.required)).all(dim=-2)
+
+    def choices(self, logprobs: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """The `count` likeliest words of each row, and then the required ones."""
+        if not self.required:
+            return tuple(logprobs.topk(count))  # type: ignore[return-value]
+        required = torch.tensor(self.required, device=logprobs.device)
+        best, words = logprobs.index_fill(1, required, -math.inf).topk(count)
+        return (
+            torch.cat([best, logprobs[:, required]], dim=1),
+            torch.cat([words, required.expand(len(words), -1)], dim=1),
+        )
+
+
+def _tokens(name: str, text: object) -> list[str]:
+    if not isinstance(text, str):
+        raise CapnetError(f"{name} is {text!r}, but should be text")
+    check_length(text, MAX_CAPTION_WORDS, name)
+    return tokenize(text)
+
+
+def _each(name: str, words: Words) -> list[str]:
+    found = []
+    for word in words if isinstance(words, Iterable) and not isinstance(words, str) else [words]:
+        if word is not None:
+            if len(tokens := _tokens(name, word)) != 1:
+                raise CapnetError(f"{name}: {word!r} is not one word; give each by itself")
+            found += tokens
+    return list(dict.fromkeys(found))

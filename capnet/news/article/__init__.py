@@ -1,0 +1,4 @@
+"""The `article` method: propose captions from the story's own words, and rank them by the photo.
+
+reading ─ matching ─ salience ─ candidates ─ ranking
+"""

@@ -1,0 +1,102 @@
+"""An article as sentences, the things that they mention, and the people that they name."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from capnet.encoders import weights
+from capnet.encoders.siglip import PUBLISHED
+from capnet.news.language import parse
+
+# spaCy's, which is an extra
+Span: TypeAlias = Any
+Token: TypeAlias = Any
+
+FEWEST_WORDS = 4  # less is a heading or a scrap
+AMOUNTS = frozenset({"DATE", "TIME", "MONEY", "PERCENT", "QUANTITY", "CARDINAL", "ORDINAL"})
+
+_RAREST = 5.5  # CIDEr's weight for a word that one caption in 240 has
+_CAPTION_LENGTH = 2.8  # as a log
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def rarity(word: str) -> float:
+    """From 0 for "the" to 1 for a word that few captions have."""
+    return min(1.0, max(0.05, (surprise(word) - _CAPTION_LENGTH) / _RAREST))
+
+
+def surprise(word: str) -> float:
+    """In nats. The text tower's tokeniser holds the frequencies of English words on the web."""
+    return -_frequencies().get(f"\u2581{word}", -14.0)
+
+
+@functools.cache
+def _frequencies() -> dict[str, float]:
+    tokenizer = weights.hub_file(PUBLISHED, "tokenizer.json")
+    return dict(json.loads(tokenizer.read_bytes())["model"]["vocab"])
+
+
+@dataclass(frozen=True)
+class Mention:
+    text: str  # a noun phrase without its determiner, and with a surname made whole
+    words: tuple[str, ...]
+    sentence: int
+    is_name: bool
+
+
+class Article:
+    def __init__(self, text: str) -> None:
+        self.sentences: list[Span] = [span for span in parse(text) if words_of(span.text)]
+        self.words = [words_of(span.text) for span in self.sentences]
+        self.counts = Counter(word for own in self.words for word in own)
+
+    @cached_property
+    def full_names(self) -> dict[str, str]:
+        """By surname, where only one person has it."""
+        people: dict[str, set[str]] = {}
+        for sentence in self.sentences:
+            for entity in sentence.ents:
+                name = re.sub("['\u2019]s?$", "", entity.text).split()
+                if entity.label_ == "PERSON" and 2 <= len(name) <= 4 and all(map(_capital, name)):
+                    people.setdefault(name[-1], set()).add(" ".join(name))
+        return {
+            surname: min(names, key=len)
+            for surname, names in people.items()
+            if all(name.endswith(min(names, key=len)) for name in names)
+        }
+
+    def form(self, token: Token) -> str:
+        """The token as a caption writes it: a surname that stands alone becomes the whole name."""
+        alone = token.dep_ != "compound" and not any(True for _ in token.lefts)
+        if alone and not (token.i and _capital(token.nbor(-1).text) and not token.is_sent_start):
+            return self.full_names.get(token.text, token.text)
+        return token.text
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        found: dict[tuple[str, ...], Mention] = {}
+        for number, sentence in enumerate(self.sentences):
+            for chunk in sentence.noun_chunks:
+                if chunk.root.pos_ not in ("NOUN", "PROPN") or chunk.root.ent_type_ in AMOUNTS:
+                    continue
+                first = next(t for t in chunk if t == chunk.root or not (t.is_stop or t.is_punct))
+                tokens = chunk.doc[first.i : chunk.end]
+                text = "".join(self.form(token) + token.whitespace_ for token in tokens).strip()
+                if words := tuple(words_of(text)):
+                    found.setdefault(
+                        words, Mention(text, words, number, chunk.root.pos_ == "PROPN")
+                    )
+        return list(found.values())
+
+
+def _capital(word: str) -> bool:
+    return word[:1].isupper()

@@ -1,0 +1,69 @@
+"""Articles as people save them: plain text, Markdown or a web page, alone or in a corpus file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from capnet.datasets.files import read_caption_file
+from capnet.datasets.layouts import Folder
+from capnet.datasets.rows import BadRow, Fields
+from capnet.errors import CapnetError, PhotoError, optional
+from capnet.markup import MARKDOWN_SUFFIXES, PAGE_SUFFIXES, markdown_tokens
+from capnet.news.language import check_article
+from capnet.storage import read_text
+from capnet.text import MAX_ARTICLE_WORDS, check_length
+
+_STARTS_AS_PAGE = re.compile(r"\s*(<!--.*?-->\s*)?<(!doctype html|html|\?xml)", re.I | re.S)
+_NOT_STORY = "//figure|//h1|//h2|//h3|//h4|//h5|//h6|//pre|//nav|//footer|//aside"
+_MOST_PAGE_CHARACTERS = 20_000_000  # a saved page can hold its pictures and scripts
+
+
+def read_article(path: Path) -> str:
+    """Its paragraphs, without headings, code, menus or the captions that it already has."""
+    text, suffix = read_text(path), path.suffix.lower()
+    if suffix in PAGE_SUFFIXES or _STARTS_AS_PAGE.match(text[:2000]):
+        if len(text) > _MOST_PAGE_CHARACTERS:
+            raise CapnetError(f"{path}: the page is over the limit of 20 million characters")
+        extract = optional("trafilatura", "news").extract
+        story = extract(text, include_comments=False, prune_xpath=_NOT_STORY, fast=True) or ""
+        text = story.replace("\n", "\n\n")
+    elif suffix in MARKDOWN_SUFFIXES:
+        check_length(text, 2 * MAX_ARTICLE_WORDS, f"{path}: the file")
+        text = "\n\n".join(_paragraphs(text))
+    check_article(text, str(path))
+    return text
+
+
+def _paragraphs(markdown: str) -> Iterator[str]:
+    tokens = markdown_tokens(markdown)
+    for opening, inline in zip(tokens, tokens[1:], strict=False):  # noqa: RUF007
+        if opening.type == "paragraph_open":
+            yield "".join(
+                part.content
+                if part.type in ("text", "code_inline")
+                else " " * ("break" in part.type)
+                for part in inline.children or ()
+            )
+
+
+def read_corpus(path: Path) -> Iterator[tuple[str, list[Path]] | PhotoError]:
+    """Each article with its photos, and an error for each record that cannot be used."""
+    if path.is_dir():
+        raise CapnetError(f"{path}: a folder. Name the corpus file, such as articles.jsonl")
+    rows, folder = read_caption_file(path, Fields.of_story), Folder(path.parent)
+    stories: dict[str, list[Path]] = {}
+    for row in rows:
+        if isinstance(row, BadRow):
+            yield PhotoError(row.where, row.cause)
+        elif len(found := folder.photos_of(row)) != 1:
+            cause = f"could be {found[0]} or {found[1]}" if found else "has no image file"
+            yield PhotoError(row.where, f"{row.image} {cause}")
+        else:
+            try:
+                check_article(row.article or "", row.where)
+                stories.setdefault(row.article or "", []).append(found[0])
+            except CapnetError as error:
+                yield PhotoError(row.where, str(error).removeprefix(f"{row.where}: "))
+    yield from stories.items()

@@ -1,0 +1,66 @@
+"""The formats that are of use only when whole."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote, unquote_to_bytes
+
+from capnet.captions import Caption
+from capnet.outputs.lines import Doubt, Earlier, Layout, as_json
+from capnet.pages import render, thumbnail
+
+
+class Coco(Layout):
+    """The COCO toolkit's result file."""
+
+    separator = ",\n"
+
+    def head(self) -> str:
+        return "[\n"
+
+    def tail(self) -> str:
+        return "\n]\n"
+
+    def record(self, caption: Caption, doubt: Doubt) -> str:
+        path = Path(caption.image or "")
+        number = re.fullmatch(r"(?:COCO_[a-z]+\d{4}_)?([0-9]{1,15})", path.stem)
+        image_id = int(number[1]) if number else path.name
+        text = doubt.text(caption)
+        return as_json({"image_id": image_id, "caption": text, "file_name": caption.image})
+
+    def earlier(self, text: str) -> Earlier:
+        entries = json.loads(text)
+        try:
+            images = [os.fspath(entry["file_name"]) for entry in entries]
+        except (KeyError, TypeError) as error:
+            raise ValueError("an entry has no file_name") from error
+        return Earlier(images, self.head() + self.separator.join(map(as_json, entries)))
+
+
+class Gallery(Layout):
+    def head(self) -> str:
+        return render("gallery_head")
+
+    def tail(self) -> str:
+        return render("gallery_tail")
+
+    def record(self, caption: Caption, doubt: Doubt) -> str:
+        return render(
+            "figure",
+            picture=thumbnail(caption.image),
+            caption=doubt.text(caption),
+            name=caption.image,
+            note=f"confidence {caption.confidence:.2f}",
+            others=list(filter(None, map(doubt.text, caption.alternatives))),
+            doubtful=doubt.about(caption),
+            key=quote(os.fsencode(caption.image or "")),
+        )
+
+    def earlier(self, text: str) -> Earlier:
+        body, end, _ = text.rpartition("</main>")
+        if not (end and (keys := re.findall('<figure data-photo="([^"]*)">', body))):
+            raise ValueError("it is not a gallery")
+        return Earlier([os.fsdecode(unquote_to_bytes(key)) for key in keys], body)

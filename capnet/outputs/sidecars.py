@@ -1,0 +1,116 @@
+"""A file beside each photo."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import logging
+import os
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from capnet.captions import Caption
+from capnet.errors import CapnetError
+from capnet.images import is_photo_name
+from capnet.outputs.lines import Doubt, one_line
+from capnet.storage import read_bytes, write_bytes
+
+log = logging.getLogger(__name__)
+
+
+class Sidecar(ABC):
+    suffix: str
+    naming: str  # by default: "full" is photo.jpg.EXT, and "stem" is photo.EXT
+
+    @abstractmethod
+    def describes(self, content: bytes, path: Path) -> bool:
+        """Whether an existing file has a description."""
+
+    @abstractmethod
+    def with_caption(self, content: bytes, path: Path, text: str, overwrite: bool) -> bytes:
+        """`content` is empty if there is no file yet."""
+
+
+class TextSidecar(Sidecar):
+    suffix, naming = ".txt", "stem"
+
+    def describes(self, content: bytes, path: Path) -> bool:
+        return bool(content.strip())
+
+    def with_caption(self, content: bytes, path: Path, text: str, overwrite: bool) -> bytes:
+        return f"{text}\n".encode()
+
+
+class SidecarWriter:
+    def __init__(
+        self, kind: Sidecar, naming: str, doubt: Doubt, overwrite: bool, skip_existing: bool
+    ) -> None:
+        self._kind, self._naming, self._doubt = kind, naming, doubt
+        self._overwrite, self._skip_existing = overwrite, skip_existing
+        self._stems = functools.lru_cache(maxsize=64)(_stems)
+        self.kept = self.skipped = 0
+
+    def wants(self, photo: Path | str) -> bool:
+        path = self._path(Path(photo))
+        try:
+            if self._overwrite or not self._kind.describes(_content(path), path):
+                return True
+            if self._skip_existing:
+                self.kept += 1
+            else:
+                self._skip(f"{path}: it has a description. Add --overwrite or --skip-existing")
+        except CapnetError as error:
+            self._skip(error)
+        return False
+
+    def write(self, captions: Iterable[Caption]) -> None:
+        written = 0
+        for caption in captions:
+            photo, text = Path(caption.image or ""), one_line(self._doubt.text(caption))
+            if self._doubt.about(caption):
+                log.warning("%s: doubtful%s", photo, "" if text else ", so no file is written")
+            try:
+                written += bool(text) and self._put(photo, text)
+            except CapnetError as error:
+                if getattr(error.__cause__, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                self._skip(error)
+        if self.skipped and not (written or self.kept):
+            raise CapnetError(f"no {self._kind.suffix} file was written")
+        log.info("wrote %d %s file(s)", written, self._kind.suffix)
+
+    def _put(self, photo: Path, text: str) -> bool:
+        path = self._path(photo)
+        if self._naming == "stem" and path.stem != photo.stem:
+            log.warning("another photo is named %s, so this caption goes in %s", photo.stem, path)
+        content = _content(path)  # read again: another program may have written it meanwhile
+        if self._kind.describes(content, path) and not self._overwrite:
+            return False
+        write_bytes(path, self._kind.with_caption(content, path, text, self._overwrite))
+        return True
+
+    def _path(self, photo: Path) -> Path:
+        alone = self._naming == "stem" and self._stems(photo.parent)[photo.stem.casefold()] < 2
+        path = photo.parent / ((photo.stem if alone else photo.name) + self._kind.suffix)
+        shouted = path.with_suffix(path.suffix.upper())
+        return shouted if os.path.exists(shouted) and not os.path.exists(path) else path
+
+    def _skip(self, why: object) -> None:
+        self.skipped += 1
+        log.warning("skipped %s", why)
+
+
+def _content(path: Path) -> bytes:
+    if is_photo_name(os.path.realpath(path)):
+        raise CapnetError(f"{path}: it is a link to a photo")
+    return read_bytes(path) if os.path.isfile(path) else b""
+
+
+def _stems(folder: Path) -> Counter[str]:
+    try:
+        names = os.listdir(folder)
+    except OSError:  # it is told when the photo is read, or the file written
+        names = []
+    return Counter(Path(name).stem.casefold() for name in names if is_photo_name(name))

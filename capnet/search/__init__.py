@@ -1,0 +1,5 @@
+"""Finding photos by what they show."""
+
+from capnet.search.library import Library
+
+__all__ = ["Library"]

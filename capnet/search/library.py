@@ -1,0 +1,153 @@
+"""A folder of photos that can be searched: a shortlist by pooled vectors, then by likelihood."""
+
+from __future__ import annotations
+
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from capnet.devices import pick_device, to_device
+from capnet.embedding import TextEmbedder
+from capnet.encoders import architecture
+from capnet.errors import CapnetError, PhotoError
+from capnet.extraction import Encoded, Extractor
+from capnet.model.merge import MergeModel
+from capnet.model_folder import ModelSource, TrainedModel, load_model
+from capnet.pages import render, thumbnail
+from capnet.search.index import index_path, load_index, save_index, updated
+from capnet.search.likelihood import Query
+from capnet.text import MAX_CAPTION_WORDS, check_length, tokenize
+
+log = logging.getLogger(__name__)
+
+_SHORTLIST = 64
+_ROUGH_SHORTLIST = 512  # without a text tower
+_NEARNESS = 300.0  # nats for a cosine of 1 between the photo's vector and the query's
+_BATCH = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    image: str
+    score: float  # comparable only within one query
+
+    def _repr_html_(self) -> str:
+        return render("notebook", [(thumbnail(self.image), self.image, f"{self.score:.1f}")], 0)
+
+
+class Library:
+    """Make one with `Library.open`."""
+
+    def __init__(
+        self, folder: Path, model: TrainedModel, device: torch.device, speed: str | None = None
+    ) -> None:
+        if not isinstance(model.network, MergeModel):
+            raise CapnetError("search needs a merge model: an inject model's LSTM reads the photo")
+        self._folder, self._network = folder, model.network.to(device)
+        self._vocabulary = model.vocabulary
+        encoder = model.open_encoder(device, speed)
+        self._extractor = Extractor(encoder, need_cache=False)
+        has_tower = architecture(encoder.spec.name).text
+        self._embed = TextEmbedder(encoder, need_cache=False) if has_tower else None
+        self._path = index_path(folder, encoder.spec)
+        self._index = load_index(self._path, encoder.shape[-1])
+        self.unreadable: list[PhotoError] = []
+
+    @classmethod
+    def open(
+        cls,
+        folder: str | os.PathLike[str],
+        model: ModelSource = None,
+        *,
+        device: str | None = None,
+        speed: str | None = None,
+    ) -> Library:
+        """Index the photos under `folder`, or bring its index up to date."""
+        path = _folder(folder)
+        library = cls(path, load_model(model), pick_device(device), speed)
+        library.update()
+        return library
+
+    def __len__(self) -> int:
+        return len(self._index.names)
+
+    def update(self) -> None:
+        """Take in the photos that were added, changed, moved or deleted."""
+        index, self.unreadable = updated(self._index, _folder(self._folder), self._extractor)
+        for error in self.unreadable:
+            log.warning("skipped %s", error)
+        if index is not self._index:
+            save_index(index, self._path)
+        self._index = index
+
+    @torch.no_grad()
+    def search(self, query: str, top: int = 10) -> list[Hit]:
+        """The `top` photos, best first."""
+        words = check_query(query, top)
+        if not len(self):
+            return []
+        sentence, vectors = (
+            Query(self._network, self._vocabulary.encode(words)),
+            self._index.vectors,
+        )
+        if self._embed:  # it reads any word, in the model's vocabulary or not
+            nearness = _NEARNESS * (vectors @ self._embed([query])[0])
+            rough, count = nearness, _SHORTLIST
+        else:
+            self._tell_unknown(words)
+            sample = to_device(vectors[:: -(-len(self) // _SHORTLIST)], self._network.rarity.device)
+            nearness = torch.zeros(len(self))
+            rough, count = vectors @ sentence.direction(sample).cpu(), _ROUGH_SHORTLIST
+        shortlist = rough.topk(min(len(self), max(count, 2 * top))).indices.sort().values
+        hits = []
+        for some in shortlist.split(_BATCH):
+            rows, features = self._features(some.tolist())
+            scores = sentence.logprobs(features).cpu() + nearness[rows] if rows else nearness[:0]
+            hits += [
+                Hit(image=str(self._folder / self._index.names[row]), score=score)
+                for row, score in zip(rows, scores.tolist(), strict=True)
+            ]
+        return sorted(hits, key=lambda hit: -hit.score)[:top]
+
+    def _features(self, rows: list[int]) -> tuple[list[int], Tensor]:
+        """Patches come from the feature cache. A photo that is not there is encoded again."""
+        device = self._network.rarity.device
+        if len(self._extractor.encoder.shape) == 1:
+            return rows, to_device(self._index.vectors[rows], device)
+        digests = {row: self._index.digest(row) for row in rows}
+        cached = self._extractor.cache.get(list(digests.values()))
+        found = {row: cached[digest] for row, digest in digests.items() if digest in cached}
+        lost = [row for row in rows if row not in found]
+        again = self._extractor.each(self._folder / self._index.names[row] for row in lost)
+        found |= {r: e.features for r, e in zip(lost, again, strict=True) if isinstance(e, Encoded)}
+        features = torch.from_numpy(np.array(list(found.values())))
+        return list(found), to_device(features, device).float()
+
+    def _tell_unknown(self, words: list[str]) -> None:
+        unknown = [word for word in words if word not in self._vocabulary]
+        named = ", ".join(map(repr, unknown))
+        told = f"this model does not know {named}, and its encoder has no text tower"
+        if len(unknown) == len(words):
+            raise CapnetError(told)
+        if unknown:
+            log.warning("%s", told)
+
+
+def check_query(query: str, top: int) -> list[str]:
+    check_length(query, MAX_CAPTION_WORDS, "the query")
+    if top < 1:
+        raise CapnetError(f"top is {top}, but should be at least 1")
+    if not (words := tokenize(query)):
+        raise CapnetError("the query has no words")
+    return words
+
+
+def _folder(folder: str | os.PathLike[str]) -> Path:
+    if not (path := Path(folder).expanduser()).is_dir():
+        raise CapnetError(f"{path}: no such folder")
+    return path

@@ -1,0 +1,143 @@
+import errno
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+import capnet
+from tests.support import CAPTION, HOSTILE, draw_dataset
+
+needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="exiftool is missing")
+
+# As Adobe's programs write: simple values as attributes, and padding after the packet.
+COMPACT = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
+<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+<rdf:Description rdf:about="" xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="4"
+ xmlns:dc="http://purl.org/dc/elements/1.1/" dc:description="mine">
+<dc:subject><rdf:Bag><rdf:li>K\u00f6ln</rdf:li></rdf:Bag></dc:subject>
+</rdf:Description></rdf:RDF></x:xmpmeta>
+<?xpacket end="w"?>   """
+
+
+def read_back(path):
+    (tags,) = json.loads(
+        subprocess.check_output(["exiftool", "-json", "-XMP:all", "-warning", path])
+    )
+    return {name: value for name, value in tags.items() if name not in ("SourceFile", "XMPToolkit")}
+
+
+def exiftool_writes(path, *tags):
+    subprocess.run(["exiftool", "-quiet", *tags, "-o", path], check=True)
+
+
+def test_text_files_are_a_dataset_again(caption, tmp_path):
+    truth = draw_dataset(tmp_path, 9)
+    (tmp_path / "captions.csv").unlink()
+    result = caption(tmp_path, "--format", "txt")
+    assert (result.status, result.out) == (0, "")
+    assert (tmp_path / "0-0000.txt").read_text() == "a red circle on white\n"
+    dataset = capnet.load_dataset(tmp_path)
+    assert {e.photo.name for e in dataset.train + dataset.dev + dataset.test} == set(truth)
+
+
+def test_a_text_file_is_replaced_only_when_asked(caption, folder):
+    (sidecar := folder / "b.txt").write_text("mine")
+    assert caption(folder, "--format", "txt").status == 2
+    assert caption(folder, "--format", "txt", "--skip-existing").status == 0
+    assert sidecar.read_text() == "mine"
+    assert caption(folder, "--format", "txt", "--overwrite").status == 0
+    assert sidecar.read_text() == f"{CAPTION}\n"
+
+
+@pytest.mark.parametrize("kind", ["txt", "xmp"])
+def test_photos_of_one_name_do_not_share_a_sidecar(caption, folder, kind):
+    shutil.copy(folder / "b.png", folder / "B.jpg")
+    for name in ("b.png", "B.jpg"):  # even in runs of their own
+        result = caption(folder / name, "--format", kind, "--sidecar-name", "stem")
+        assert "another photo is named" in result.err
+    assert {path.name for path in folder.glob(f"*.{kind}")} == {f"b.png.{kind}", f"B.jpg.{kind}"}
+
+
+def test_a_doubtful_caption_makes_no_file(caption, folder):
+    assert "doubtful" in caption(folder, "--format", "xmp", "--min-confidence", 1).err
+    assert os.listdir(folder) == ["b.png"]
+
+
+def test_a_photo_is_not_changed_through_a_link(caption, folder):
+    before = (folder / "b.png").read_bytes()
+    (folder / "b.txt").symlink_to("b.png")
+    assert caption(folder, "--format", "txt", "--overwrite").status == 2
+    assert caption(folder, "--output", folder / "b.txt", "--overwrite").status == 2
+    assert (folder / "b.png").read_bytes() == before
+
+
+@pytest.mark.parametrize(("code", "status"), [(errno.EROFS, 1), (errno.ENOSPC, 2)])
+def test_a_read_only_folder_is_skipped_and_a_full_disk_ends_the_run(
+    caption, folder, monkeypatch, code, status
+):
+    def failing(source, target):
+        if target.parent.name == "a":
+            raise OSError(code, os.strerror(code))
+        os.rename(source, target)
+
+    shutil.copytree(folder, folder / "a")
+    monkeypatch.setattr(os, "replace", failing)
+    result = caption(folder, "--format", "txt")
+    assert (result.status, (folder / "b.txt").exists()) == (status, status == 1)
+    assert f"b.txt: cannot write: {os.strerror(code)}" in result.err
+    assert os.listdir(folder / "a") == ["b.png"]
+
+
+@needs_exiftool
+@pytest.mark.parametrize(("naming", "name"), [("full", "b.png.xmp"), ("stem", "b.xmp")])
+def test_exiftool_reads_the_caption_back(caption, folder, hostile, naming, name):
+    assert caption(folder, "--format", "xmp", "--sidecar-name", naming).status == 0
+    text = HOSTILE.replace("\n", " ")
+    assert read_back(folder / name) == {"Description": text, "AltTextAccessibility": text}
+
+
+@needs_exiftool
+def test_other_fields_survive(caption, folder):
+    sidecar = folder / "b.png.xmp"
+    exiftool_writes(sidecar, "-Rating=3", "-Subject=a", "-Subject=b", "-AltTextAccessibility=mine")
+    before = read_back(sidecar)
+    assert caption(folder, "--format", "xmp").status == 0
+    assert read_back(sidecar) == before | {"Description": CAPTION}
+    assert (before["Rating"], before["Subject"]) == (3, ["a", "b"])
+
+
+@needs_exiftool
+def test_overwrite_replaces_the_description_but_not_its_translations(caption, folder):
+    sidecar = folder / "b.png.xmp"
+    exiftool_writes(
+        sidecar, "-Description=mine", "-Description-en-GB=mine", "-Description-de=meins"
+    )
+    before = sidecar.read_bytes()
+    assert "Add --overwrite" in caption(folder, "--format", "xmp").err
+    assert sidecar.read_bytes() == before
+    caption(folder, "--format", "xmp", "--overwrite")
+    replaced = dict.fromkeys(("Description", "Description-en-GB", "AltTextAccessibility"), CAPTION)
+    assert read_back(sidecar) == replaced | {"Description-de": "meins"}
+
+
+@needs_exiftool
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_sidecar_with_attributes_is_understood(caption, folder, encoding):
+    (sidecar := folder / "b.png.XMP").write_text(COMPACT, encoding, newline="\r\n")
+    assert caption(folder, "--format", "xmp").status == 2
+    assert caption(folder, "--format", "xmp", "--overwrite").status == 0
+    tags = read_back(sidecar)
+    assert (tags["Rating"], tags["Subject"], tags["Description"]) == (4, "K\u00f6ln", CAPTION)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [("<a>\n<b></a>", "line 2: not valid XML"), ("<a/>", "not an XMP file")]
+)
+def test_a_damaged_sidecar_is_named_and_kept(caption, folder, content, message):
+    shutil.copy(folder / "b.png", folder / "c.png")
+    (folder / "b.png.xmp").write_text(content)
+    result = caption(folder, "--format", "xmp", "--overwrite")
+    assert (result.status, (folder / "b.png.xmp").read_text()) == (1, content)
+    assert message in result.err

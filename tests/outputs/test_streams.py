@@ -1,0 +1,156 @@
+import csv
+import io
+import json
+import os
+import random
+import resource
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from pycocotools.coco import COCO
+
+from tests.support import CAPTION, HOSTILE, ROOT, draw, draw_dataset, run_process
+
+SUFFIXES = ["tsv", "jsonl", "csv", "json", "html"]
+
+
+def images_in(path):
+    """By the standard readers, not capnet's."""
+    text = path.read_text("utf-8")
+    if path.suffix == ".html":
+        from lxml import html
+
+        return html.fromstring(text).xpath("//small/span/text()")
+    if path.suffix == ".csv":
+        return [row["image"] for row in csv.DictReader(io.StringIO(text), strict=True)]
+    if path.suffix == ".json":
+        return [entry["file_name"] for entry in json.loads(text)]
+    lines = text.splitlines()
+    return [json.loads(s)["image"] if path.suffix == ".jsonl" else s.split("\t")[0] for s in lines]
+
+
+def test_csv_cells_stay_text_in_a_spreadsheet(caption, folder, hostile, monkeypatch):
+    monkeypatch.chdir(folder)
+    names = ["=cmd().png", "+1.png", "@a.png", 'a,"b";\n=c.png']
+    for name in names:
+        os.link("b.png", name)
+    rows = list(csv.DictReader(io.StringIO(caption(*names, "--format", "csv").out)))
+    assert [row["image"] for row in rows] == [*(f"./{name}" for name in names[:3]), names[3]]
+    assert {row["caption"] for row in rows} == {f"'{HOSTILE}"}
+
+
+def test_the_coco_toolkit_loads_the_results(caption, folder, tmp_path):
+    (folder / "b.png").rename(folder / "COCO_val2014_000000000042.png")
+    assert caption(folder, "--output", tmp_path / "results.json").status == 0
+    truth = COCO()
+    truth.dataset = {"info": {}, "images": [{"id": 42}], "annotations": []}
+    truth.createIndex()
+    assert truth.loadRes(str(tmp_path / "results.json")).imgToAnns[42][0]["caption"] == CAPTION
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_skip_existing_adds_only_the_new_photos(caption, folder, tmp_path, monkeypatch, suffix):
+    out = tmp_path / f"out.{suffix}"
+    assert caption(folder, "--output", out).status == 0
+    draw("red", "circle", random.Random(0)).save(folder / "a.png")
+    monkeypatch.chdir(tmp_path)  # the same photos under other names, and each of them twice
+    for _ in range(2):
+        assert caption("photos", folder, "--output", out, "--skip-existing").status == 0
+        assert images_in(out) == [str(folder / "b.png"), "photos/a.png"]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES[:3])
+def test_a_file_cut_at_any_byte_is_completed(tmp_path, suffix):
+    from capnet import Caption
+    from capnet.outputs import Doubt, open_writer
+
+    def run():
+        writer = open_writer(None, out, Doubt(), skip_existing=True)
+        fields = {"logprob": -1.0, "confidence": 0.5, "words": (), "finished": True}
+        writer.write(Caption(text="a", image=n, **fields) for n in names if writer.wants(n))
+        return out.read_bytes()
+
+    out, names = tmp_path / f"out.{suffix}", ["/a.png", '/caf\u00e9,\n"b".png', "/\udce9.png"]
+    whole = run()
+    for size in range(len(whole)):
+        out.write_bytes(whole[:size])
+        assert run() == whole
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("content", ["my notes", "my notes\nand more\n"])
+def test_skip_existing_leaves_a_strangers_file_alone(caption, folder, tmp_path, suffix, content):
+    (out := tmp_path / f"out.{suffix}").write_text(content)
+    result = caption(folder, "--output", out, "--skip-existing")
+    assert (result.status, out.read_text()) == (2, content)
+    assert "not as capnet wrote it" in result.err
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\0"])
+def test_paths_come_on_standard_input(caption, folder, monkeypatch, end):
+    os.link(folder / "b.png", folder / "two words.png")
+    paths = [str(folder / "two words.png"), str(folder / "b.png")]
+    piped = io.BytesIO("".join(path + end for path in paths).encode())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
+    assert caption("-").out == "".join(f"{path}\t{CAPTION}\n" for path in paths)
+
+
+@pytest.mark.parametrize("flags", [[], ["--skip-existing"]])
+def test_a_full_disk_leaves_only_whole_results(trained, caption, tmp_path, flags):
+    draw_dataset(tmp_path / "photos", 40)
+    caption(tmp_path / "photos")  # the cache is filled while there is room
+    (tmp_path / "out").mkdir()
+    out, limits = tmp_path / "out/out.jsonl", resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        result = run_process(
+            "caption", tmp_path / "photos", "--model", trained.folder, "--output", out, *flags,
+            PYTHONDONTWRITEBYTECODE=1,
+        )  # fmt: skip
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (result.returncode, result.stderr) == (
+        2,
+        f"error: {out}: cannot write: File too large\n",
+    )
+    assert 0 < len(images_in(out)) < 40 if flags else not os.listdir(out.parent)
+
+
+def test_a_file_that_cannot_be_made_is_refused_before_the_model_loads(cli, folder):
+    result = cli("caption", folder, "--model", "none", "--output", folder / "b.png" / "out.csv")
+    assert result.status == 2
+    assert "out.csv: cannot write" in result.err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["jsonl", "csv", "text", "txt"])
+def test_a_run_killed_at_random_points_ends_with_one_result_a_photo(trained, tmp_path, kind):
+    photos = [tmp_path / "photos" / name for name in draw_dataset(tmp_path / "photos", 1000)]
+    out, rng = tmp_path / f"out.{kind}", random.Random(kind)
+    command = [sys.executable, "-m", "tests.support", "caption", tmp_path / "photos"]
+    command += ["--model", trained.folder, "--skip-existing", "--format", kind]
+    command += ["--output", out] * (kind != "txt")
+
+    def done():
+        if kind == "txt":
+            return len(list(tmp_path.glob("photos/*.txt")))
+        return out.read_bytes().count(b"\n") if out.exists() else 0
+
+    for goal in sorted(rng.sample(range(1, 700), 4)):
+        with subprocess.Popen(command, cwd=ROOT) as child:
+            goal = max(goal, done() + 2)
+            while done() < goal and child.poll() is None:
+                time.sleep(0.001)
+            child.kill()
+        assert child.returncode == -signal.SIGKILL
+    assert done() < 1000
+    subprocess.run(command, cwd=ROOT, check=True)
+    if kind == "txt":
+        assert all(len(p.with_suffix(".txt").read_text().splitlines()) == 1 for p in photos)
+    else:
+        assert Counter(map(Path, images_in(out))) == Counter(photos)
