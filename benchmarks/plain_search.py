@@ -7,7 +7,7 @@ import math
 import torch
 from torch import Tensor
 
-from capnet.decoding import DecodingOptions
+from capnet.decoding import DecodingOptions, Steering
 from capnet.decoding.filters import apply_filters
 from capnet.model import CaptionModel
 from capnet.text import Vocabulary
@@ -23,7 +23,7 @@ def plain_search(
     while beam:
         words = torch.tensor([(Vocabulary.START, *w) for _, w in beam], device=features.device)
         following = model(features.expand(len(beam), *features.shape), words)[:, -1].log_softmax(1)
-        apply_filters(following, words[:, 1:], options)
+        apply_filters(following, words[:, 1:], options, Steering())
         values, indices = following.topk(min(options.beam, following.shape[1]))
         grown = [
             (logprob + value, (*prefix, word))

@@ -69,9 +69,8 @@ def detokenize(tokens: Sequence[str]) -> str:
 def as_sentence(text: str) -> str:
     """With a first capital and a full stop. "pH" and "mRNA" keep their case."""
     capital = text[0].upper() if text.split()[0].islower() else text[0]
-    return (
-        capital + text[1:] + "." * (text[-1] not in ".!?" and not re.match(f"[{_UNSPACED}]", text))
-    )
+    needs_none = re.search("[.!?][\"'\u2019\u201d]*$", text) or re.match(f"[{_UNSPACED}]", text)
+    return capital + text[1:] + "." * (not needs_none)
 
 
 def _treebank() -> Any:

@@ -72,6 +72,12 @@ def siglip():
         pytest.skip(str(error))
 
 
+@pytest.fixture
+def siglip_cache(siglip, tmp_path_factory, monkeypatch):
+    """One cache for many tests, so that SigLIP's graphs are built once."""
+    monkeypatch.setenv("CAPNET_CACHE", str(tmp_path_factory.getbasetemp() / "siglip-cache"))
+
+
 @pytest.fixture(scope="session")
 def english():
     if not importlib.util.find_spec("en_core_web_sm"):

@@ -74,6 +74,21 @@ def test_the_speed_ratios_reach_their_targets():
         pytest.xfail("fast is under 6 times fp32, or balanced over 2 CIDEr below best")
 
 
+def test_search_finds_the_photo_of_a_caption_and_is_quick_in_a_large_library():
+    command = [sys.executable, "-m", "benchmarks.search", FLICKR]
+    print(figures := json.loads(subprocess.check_output(command, cwd=ROOT)))
+    assert figures["recall"]["capnet"]["1"] >= 60
+    assert figures["seconds"]["slowest"] < 1
+
+
+@pytest.mark.parametrize("corpus", ["textbook", "news"])
+def test_the_article_method_beats_its_baselines_and_depends_on_the_photo(corpus):
+    table = capnet.compare(DATA / corpus, ["lead", "nearest", "article"])
+    article = table["article"]
+    assert article.cider > max(2 * table["lead"].cider, table["nearest"].cider)
+    assert article.shuffled.cider <= 0.8 * article.cider
+
+
 def test_kl_with_encoder_terms_depends_on_the_photo(tmp_path):
     capnet.train_news("flickr8k-kl", data=FLICKR, out=tmp_path)
     scores = capnet.compare(FLICKR, tmp_path)["kl"]
@@ -83,10 +98,11 @@ def test_kl_with_encoder_terms_depends_on_the_photo(tmp_path):
 def test_the_news_systems_train_and_caption_in_time(tmp_path):
     extra = f"abstractive.extra_text={DATA / 'news/newswire.txt.gz'}"
     data = ["--data", DATA / "textbook", "--out", tmp_path]
-    assert measured("news", "train", "news", *data, "--set", extra)[0] < 15 * 60
-    command = [sys.executable, "benchmarks/news_speed.py", tmp_path, DATA / "textbook"]
+    assert measured("news", "train", "news", *data, "--set", extra, "article.stories=0")[0] < 900
+    command = [sys.executable, "-m", "benchmarks.news_speed", tmp_path, DATA / "textbook"]
     seconds = json.loads(subprocess.check_output(command, cwd=ROOT))
     print(seconds)
+    assert seconds.pop("article")["median"] < 3
     assert seconds["kl"]["median"] < 0.2
     assert seconds["phrases"]["median"] < 2
     assert max(method["ten_times_longer"] for method in seconds.values()) < 11

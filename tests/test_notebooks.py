@@ -1,25 +1,41 @@
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
-from tests.support import ROOT
+from tests.support import ROOT, draw_dataset
+
+# For each notebook: how many plots and pictures it draws, and what its tables and galleries hold.
+EXPECTED = {
+    "explore": (3, ["data:image/", "motorcycle_left.png", "A photo of", "confidence"]),
+    "inside": (3, ["data:image/"]),
+    "train": (1, ["data:image/", "runs/mine", "CIDEr"]),
+    "compare": (4, ["merge", "inject", "kl", "shuffled"]),
+    "news": (6, ["overlap", "phrases", "article", "keywords", "sources", "The council met"]),
+}
 
 
-def outputs_of(name, folder):
-    notebook = nbformat.read(ROOT / "notebooks" / name, as_version=4)
-    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": folder}}).execute()
-    return [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+@pytest.fixture(autouse=True)
+def cache(siglip_cache):
+    """In place of the empty cache that other tests get."""
 
 
-def test_the_first_notebook_draws_the_data_the_captions_the_attention_and_the_beam(
-    siglip, shapes, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("CAPNET_DATA", str(shapes))
-    assert sum("image/png" in output for output in outputs_of("explore.ipynb", tmp_path)) == 5
+def test_every_notebook_is_run():
+    assert {path.stem for path in (ROOT / "notebooks").glob("*.ipynb")} == EXPECTED.keys()
 
 
-def test_the_news_notebook_shows_every_system(news_run, corpus, tmp_path, monkeypatch):
-    monkeypatch.setenv("CAPNET_DATA", str(corpus))
-    monkeypatch.setenv("CAPNET_NEWS_RUN", str(news_run))
-    tables = "".join(output.get("text/html", "") for output in outputs_of("news.ipynb", tmp_path))
-    for expected in ("overlap", "phrases", "keywords", "The council met"):
-        assert expected in tables
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_notebook_runs_and_shows_its_results(name, tmp_path, monkeypatch, request):
+    if name == "news":
+        monkeypatch.setenv("CAPNET_DATA", str(request.getfixturevalue("corpus")))
+        monkeypatch.setenv("CAPNET_NEWS_RUN", str(request.getfixturevalue("news_run")))
+    else:
+        draw_dataset(tmp_path / "data", 30)
+        monkeypatch.setenv("CAPNET_DATA", str(tmp_path / "data"))
+        monkeypatch.setenv("CAPNET_SPEED", "fast")
+    notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    pictures, texts = EXPECTED[name]
+    assert sum("image/png" in output for output in shown) == pictures
+    pages = "".join(output.get("text/html", "") for output in shown)
+    assert [text for text in texts if text not in pages] == []

@@ -116,7 +116,33 @@ def test_the_reward_counts_the_end_token_and_pays_nothing_for_a_broken_ending():
 
     assert reward("dog runs with a ball") == pytest.approx(10)
     assert reward("dog runs with a") == reward("dog runs with a ball", finished=False) == 0
-    assert reward("cat ball") > reward("ball cat") > 0  # only "ball END" tells them apart
+    assert reward("a ball") > reward("dog runs") > 0  # only "ball END" tells them apart
+
+
+def test_the_reward_halves_for_each_two_words_that_no_caption_has_side_by_side():
+    vocabulary = Vocabulary("dogs run fast far cats sleep".split())
+    caption = Hypothesis(tuple(vocabulary.encode(["dogs", "run", "far"])), 0, True)
+
+    def reward(other):
+        groups = [["dogs run fast"], [other], ["cats sleep"]]
+        data = Unseen(groups, None, vocabulary, TextConfig())
+        objective = SelfCritical(data, RewardConfig(), vocabulary, DecodingOptions())
+        return objective.rewards(0, [caption])[0]
+
+    assert reward("cats far") > 0
+    assert reward("cats far") == pytest.approx(2 * reward("far cats"))  # "far END" is unseen there
+
+
+def test_the_likelihood_term_holds_reward_training_near_the_written_captions(
+    config, shapes, trained, tmp_path
+):
+    def dev_loss(share):
+        overrides = {"init": str(trained.folder), "training.epochs": 0, "reward.epochs": 2}
+        overrides |= {"reward.learning_rate": 0.005, "reward.likelihood": share}
+        run = capnet.train(config, data=shapes, out=tmp_path / str(share), overrides=overrides)
+        return run.history[-1]["dev/loss"]
+
+    assert dev_loss(1.0) < dev_loss(0.0)
 
 
 def test_tuning_changes_the_last_block_only_and_travels_with_the_model(

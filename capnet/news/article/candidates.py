@@ -11,15 +11,21 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import permutations, product
 
-from capnet.news.article.compression import shortenings, written
+from capnet.news.article.compression import FINITE, Kept, shortenings, written
 from capnet.news.article.matching import Match
 from capnet.news.article.reading import AMOUNTS, Span, Token, rarity, words_of
 from capnet.news.article.salience import PEOPLE
 
-_LONGEST, _LONGEST_SUBJECT = 30, 4  # words
+_LONGEST, _LONGEST_PERSON, _LONGEST_THING = 30, 9, 4  # words; the last two before a setting
 _SUBJECTS, _SETTINGS = 10, 6  # the best of each are put together
 _PLACES = ("GPE", "LOC", "FAC", "EVENT")
+_NOUN_ROLES = ("nsubj", "nsubjpass", "dobj", "pobj", "attr", "appos", "conj", "ROOT")
+_BEFORE_A_NOUN = ("det", "predet", "poss", "amod", "compound", "nmod", "nummod", "punct")
 _SETTING_WORDS = ("at", "in", "on", "near", "during", "outside", "inside")
+_OCCASIONS = frozenset(
+    "meeting conference rally ceremony event service hearing party game match concert festival "
+    "protest march session debate trial visit opening show parade school court".split()
+)
 _POINTING = frozenset(
     "this these those such that he she it they we you i his her its their our your my him them us "
     "other another both each either neither some any no same former latter following here".split()
@@ -64,7 +70,7 @@ def propose(match: Match, chances: Mapping[str, float]) -> list[Candidate]:
             size = sum(1 for _ in head.subtree)
             for kept in shortenings(head, lambda token: worth(match.article.form(token))):
                 text = written(match.article, head, kept)
-                if text and len(text.split()) <= _LONGEST:
+                if text and len(text.split()) <= _LONGEST and _is_whole(kind, head, kept, text):
                     pointing = any(_points(head.doc[i], kind) for i in kept)
                     person = about.ent_type_ == "PERSON" and about.pos_ == "PROPN"
                     cut = 1 - len(kept) / size
@@ -83,26 +89,35 @@ def _heads(sentence: Span) -> Iterator[tuple[str, Token, Token]]:
     root = sentence.root
     subjects = [child for child in root.lefts if child.dep_ in ("nsubj", "nsubjpass")]
     reports = any(child.dep_ == "ccomp" for child in root.lefts)
-    finite = any(t.tag_ in ("VBD", "VBP", "VBZ", "MD") for t in (root, *root.lefts))
+    finite = any(t.tag_ in FINITE for t in (root, *root.lefts))
     states = finite and not reports and "?" not in sentence.text
     if len(subjects) == 1 and states and root.pos_ in ("VERB", "AUX"):
         yield "clause", root, subjects[0]
     for token in sentence:
         if token.pos_ not in ("NOUN", "PROPN") or token.ent_type_ in AMOUNTS:
             continue
-        if token.dep_ in ("nsubj", "nsubjpass", "dobj", "pobj", "attr", "appos", "conj", "ROOT"):
+        if token.dep_ in _NOUN_ROLES and _stands_alone(token):
             yield "phrase", token, token
         if token.dep_ == "pobj" and token.head.lower_ in _SETTING_WORDS:
-            is_place = token.ent_type_ in _PLACES or (
-                token.head.lower_ in ("at", "during") and _is_the(token)
-            )
-            if is_place and token.head.left_edge == token.head:
+            is_occasion = token.head.lower_ in ("at", "during") and token.lower_ in _OCCASIONS
+            if (is_occasion or token.ent_type_ in _PLACES) and token.head.left_edge == token.head:
                 yield "setting", token.head, token
 
 
-def _is_the(noun: Token) -> bool:
-    """A particular place or event, as against "at times" or "at specific wavelengths"."""
-    return noun.pos_ == "PROPN" or noun.left_edge.lower_ in ("the", "a", "an")
+def _stands_alone(noun: Token) -> bool:
+    """Not the bare "door" of "door to door", nor what the parser has given parts of a clause."""
+    is_bare = noun.tag_ == "NN" and not noun.n_lefts
+    return not is_bare and all(child.dep_ in _BEFORE_A_NOUN for child in noun.lefts)
+
+
+def _is_whole(kind: str, head: Token, kept: Kept, text: str) -> bool:
+    """A setting is one plain place, and what follows a phrase's comma is about its noun."""
+    if kind != "phrase":
+        return kind == "clause" or not re.search(",| and ", text)
+    asides = [child for child in head.rights if child.dep_ == "appos" and child.i in kept]
+    other_name = any(a.ent_type_ != head.ent_type_ and a.pos_ == "PROPN" for a in asides)
+    is_half_a_list = text.count(",") == 1 and ", and " in text
+    return not (len(asides) > 1 or (head.ent_type_ == "PERSON" and other_name) or is_half_a_list)
 
 
 def _points(token: Token, kind: str) -> bool:
@@ -124,8 +139,9 @@ def _joined(
     yield from acting
     for subject, setting in product(subjects + acting, settings):
         belongs = subject.is_person or subject.sentences == setting.sentences
-        is_simple = subject.is_person or len(subject.text.split()) <= _LONGEST_SUBJECT
-        repeats = setting.text.split()[0] in subject.text.split()
+        own = subject.text.split()
+        is_simple = len(own) <= (_LONGEST_PERSON if subject.is_person else _LONGEST_THING)
+        repeats = setting.text.split()[0] in own or own[-1] in ("smiling", "looking")  # "at" what?
         if belongs and is_simple and _apart(subject, setting) and not repeats:
             kind = "scene" if subject.kind == "scene" else "placed"
             yield _join(subject, ", " if subject.text.count(",") == 1 else " ", setting, kind)
@@ -136,9 +152,9 @@ def _acting(subject: Candidate, match: Match) -> str | None:
     scene = match.photo.scene
     if not (subject.is_person and len(scene) > 3 and scene[0] == "a" and scene[1] in PEOPLE):
         return None
-    if not _EVERYDAY.issuperset(scene[2:]) or scene[2] == "and":
+    if not _EVERYDAY.issuperset(scene[2:]) or scene[2] == "and" or "," in subject.text:
         return None
-    return subject.text + "," * (subject.text.count(",") % 2) + " " + " ".join(scene[2:])
+    return " ".join([subject.text, *(word for word in scene[2:] if word != "is")])
 
 
 def _apart(first: Candidate, second: Candidate) -> bool:

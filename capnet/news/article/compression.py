@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from capnet.news.article.reading import Article, Token
+
+FINITE = ("VBD", "VBP", "VBZ", "MD")
 
 _ASIDES = ("appos", "relcl", "acl", "advcl")
 _CONDITIONS = frozenset("if unless whether than as that so until had".split())
@@ -18,14 +21,14 @@ _OBJECTS = ("dobj", "attr", "acomp", "oprd")
 _LINKS = frozenset(
     "however also thus therefore then instead again too so moreover furthermore meanwhile finally "
     "nevertheless nonetheless similarly likewise additionally consequently indeed yet still "
-    "conversely first second third next".split()
+    "conversely rather first second third next".split()
 )
 _LINK_PHRASE = re.compile(
     r"for (example|instance)|in (addition|fact|contrast|turn|other words|general|particular)"
     r"|as a result|on the other hand|of course",
     re.IGNORECASE,
 )
-_CUT_SHORT = re.compile(r"[;:\u2014=\u2022|\[\]()]|--| [\u2013-] |[.!?] .*[.!?]$|\?")
+_CUT_SHORT = re.compile(r"[;:\u2014=\u2022|\[\]()]|--| [\u2013-] |[.!?] .*[!?]$|\?|^including")
 _QUOTES = re.compile('["\u201c\u201d]')
 
 Kept = frozenset[int]  # tokens, by their place in the passage
@@ -41,21 +44,40 @@ def shortenings(head: Token, worth: Callable[[Token], float]) -> Iterator[Kept]:
             part = _with_conjunction(token)
             if _only_links(token):
                 kept -= part
-            elif _is_optional(token):
+            elif _is_optional(token, head):
                 parts.append(part)
     if head.dep_ == "conj" or any(child.dep_ == "conj" for child in head.rights):
         parts += [_with_conjunction(c) for c in head.rights if c.dep_ == "conj" and _is_last(c)]
     worths = {token.i: worth(token) for token in tokens}
     yield kept
-    while parts := [part & kept for part in parts if part & kept]:
-        kept -= min(parts, key=lambda part: sum(worths[i] for i in part) / len(part))
+    while loose := [part & kept for part in parts if _is_loose(part & kept, kept, head.doc)]:
+        kept -= min(loose, key=lambda part: sum(worths[i] for i in part) / len(part))
         yield kept
+
+
+def _is_loose(part: Kept, kept: Kept, passage: Any) -> bool:
+    """At either end, an aside before the verb, or an adverb. Elsewhere a wrong parse wrecks it."""
+    words = [i for i in sorted(part) if not passage[i].is_punct]
+    if not words or sum(bool(_QUOTES.match(passage[i].text)) for i in kept if i < words[0]) % 2:
+        return False
+    rest = [i for i in kept - part if not passage[i].is_punct]
+    if not rest or words[-1] < min(rest) or words[0] > max(rest):
+        return bool(rest)
+    around = {passage[words[0] - 1].text, passage[words[-1] + 1].text}
+    if around == {","}:  # elsewhere than before the verb, one of the commas may be a list's
+        return passage[min(words[-1] + 2, len(passage) - 1)].tag_ in FINITE
+    return len(words) == 1 and passage[words[0]].pos_ == "ADV"
 
 
 def written(article: Article, head: Token, kept: Kept) -> str | None:
     """The kept words as text, without a full stop. None if the cuts have left a scar."""
     passage, text, last, named = head.doc, "", None, set()
-    for token in (passage[i] for i in sorted(kept)):
+    tokens = [passage[i] for i in sorted(kept)]
+    while tokens and not tokens[-1].text.strip(",.!:;"):
+        tokens.pop()
+    if not tokens or _is_unfinished(tokens, kept):
+        return None
+    for token in tokens:
         if token.text == "," and not _needs_comma(token, kept):
             continue
         form = article.form(token)
@@ -67,21 +89,34 @@ def written(article: Article, head: Token, kept: Kept) -> str | None:
             text += " " * (not (token.is_right_punct or token.text in ",." or token.tag_ == "POS"))
         elif last is not None:
             text += last.whitespace_
-        is_common = token.is_sent_start and token.pos_ != "PROPN" and form.istitle()
+        is_common = token.is_sent_start and token.pos_ != "PROPN" and form == token.text.title()
         text, last = text + (form.lower() if is_common else form), token
     text = text.strip(" ,")
-    text = text if re.search(r"\b(\w\.){2,}$", text) else text.rstrip(" ,.!:;")
     quotes = len(_QUOTES.findall(text))
     unpaired = quotes % 2 or text.count("\u201c") != text.count("\u201d")
     return None if unpaired or _CUT_SHORT.search(text) or not text[:1].isalnum() else text
 
 
-def _is_optional(token: Token) -> bool:
+def _is_unfinished(tokens: list[Token], kept: Kept) -> bool:
+    """It ends on a word such as "and" or "the", or has a list that has lost its "and"."""
+
+    def joined(conjunct: Token) -> bool:
+        links = (c for each in conjunct.conjuncts for c in each.children if c.dep_ == "cc")
+        return any(link.i in kept for link in links)
+
+    listed = [token for token in tokens if token.dep_ == "conj" and token.head.i in kept]
+    return tokens[-1].tag_ in ("CC", "DT", "IN", "TO", "PRP$") or not all(map(joined, listed))
+
+
+def _is_optional(token: Token, top: Token) -> bool:
     head, role = token.head, token.dep_
     if head.pos_ in ("NOUN", "PROPN"):
-        inside_name = token.ent_iob_ == "I" and token.i > head.i
-        after = token.i > head.i and not inside_name
-        return after and (role in _ASIDES or (role == "prep" and token.lower_ not in _COMPLEMENTS))
+        if token.i < head.i or token.ent_iob_ == "I":
+            return False
+        if role == "prep":
+            return token.lower_ not in _COMPLEMENTS or _is_set_apart(token)
+        # In "a way to vote" and "a side that few see", the rest leans on what follows the noun.
+        return role in _ASIDES and (head == top or _is_set_apart(token)) and not _is_listed(token)
     if head.pos_ not in ("VERB", "AUX"):
         return False
     if role == "advcl":
@@ -89,7 +124,8 @@ def _is_optional(token: Token) -> bool:
     if role in ("prep", "npadvmod"):
         return token.lower_ != "according" and (token.i < head.i or _is_adjunct(token))
     if role == "advmod":
-        return token.lower_.endswith("ly") and token.lower_ not in _HEDGES and token.i < head.i
+        is_before_verb = token.i < head.i and head.dep_ != "amod"  # not "naturally occurring"
+        return token.lower_.endswith("ly") and token.lower_ not in _HEDGES and is_before_verb
     return role == "conj" and _is_last(token)
 
 
@@ -101,8 +137,17 @@ def _follows(token: Token) -> bool:
 
 
 def _is_adjunct(token: Token) -> bool:
-    set_apart = token.left_edge.i and token.left_edge.nbor(-1).text == ","
-    return _follows(token) and (bool(set_apart) or token.lower_ not in _COMPLEMENTS)
+    return _follows(token) and (_is_set_apart(token) or token.lower_ not in _COMPLEMENTS)
+
+
+def _is_set_apart(token: Token) -> bool:
+    return bool(token.left_edge.i) and token.left_edge.nbor(-1).text == ","
+
+
+def _is_listed(aside: Token) -> bool:
+    """Its noun is not the last of a list, so its closing comma is also the list's."""
+    later = (child for child in aside.head.rights if child.i > aside.i)
+    return any(child.dep_ in ("conj", "appos") for child in later) and aside.head.dep_ == "conj"
 
 
 def _is_last(conjunct: Token) -> bool:
@@ -110,7 +155,7 @@ def _is_last(conjunct: Token) -> bool:
     head = conjunct.head
     joined = [c for c in head.children if c.dep_ in ("cc", "preconj") and c.i < conjunct.i]
     shares = head.pos_ == "VERB" and not _follows(conjunct)  # "caught and ate the fish"
-    return [c.lower_ for c in joined] in (["and"], ["but"]) and head.dep_ != "conj" and not shares
+    return [c.lower_ for c in joined] == ["and"] and head.dep_ != "conj" and not shares
 
 
 def _only_links(token: Token) -> bool:
@@ -141,7 +186,9 @@ def _bracketed(head: Token) -> set[int]:
 
 
 def _needs_comma(comma: Token, kept: Kept) -> bool:
-    if comma.i - 1 in kept and comma.i + 1 in kept:
+    brackets = _bracketed(comma)
+    last = next((i for i in reversed(range(comma.i)) if i not in brackets), None)
+    if last in kept and comma.i + 1 in kept:
         return True
     # It also closes an aside, or an opening phrase, that is still there in part.
     for part in (comma.nbor(-1), *comma.nbor(-1).ancestors) if comma.i else ():
