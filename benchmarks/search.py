@@ -47,7 +47,9 @@ def recall(library: capnet.Library, examples: Sequence[Example]) -> dict[str, di
         hits = (right in names[:depth] for (_, right), names in zip(queries, lists, strict=True))
         return round(100 * statistics.mean(hits), 1)
 
-    return {name: {depth: share(lists, depth) for depth in _DEPTHS} for name, lists in found.items()}
+    return {
+        name: {depth: share(lists, depth) for depth in _DEPTHS} for name, lists in found.items()
+    }
 
 
 def large_library(library: capnet.Library, examples: Sequence[Example]) -> dict[str, float]:

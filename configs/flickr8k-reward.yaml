@@ -5,5 +5,5 @@ training:
   epochs: 0
 
 reward:
-  epochs: 3
-  learning_rate: 0.0004
+  epochs: 2
+  learning_rate: 0.0005

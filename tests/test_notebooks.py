@@ -34,7 +34,9 @@ def test_a_notebook_runs_and_shows_its_results(name, tmp_path, monkeypatch, requ
         monkeypatch.setenv("CAPNET_SPEED", "fast")
     notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
-    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = [
+        output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
     pictures, texts = EXPECTED[name]
     assert sum("image/png" in output for output in shown) == pictures
     pages = "".join(output.get("text/html", "") for output in shown)

@@ -96,7 +96,9 @@ def test_max_words_holds_for_every_alternative(captioner, limit):
     assert all(0 < len(c.text.split()) <= limit for c in (best, *best.alternatives))
 
 
-@pytest.mark.parametrize("text", ["Yes", "Wow! 12", "(a) (b)", "東京で会議が開かれた。", "Why not?"])
+@pytest.mark.parametrize(
+    "text", ["Yes", "Wow! 12", "(a) (b)", "東京で会議が開かれた。", "Why not?"]
+)
 def test_a_story_with_no_sentence_to_cut_still_gives_its_words(captioner, text):
     caption = captioner.caption(capnet.sample_photos()[0], text)
     assert set(re.findall(r"\w+", text.lower())) >= set(re.findall(r"\w+", caption.text.lower()))

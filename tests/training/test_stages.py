@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 import capnet
 from capnet.datasets.texts import read_texts
 from capnet.decoding import DecodingOptions, Hypothesis
+from capnet.model import ModelConfig, build_model
 from capnet.model_folder import load_model
 from capnet.text import Vocabulary
 from capnet.training.config import RewardConfig, TextConfig
@@ -133,16 +134,16 @@ def test_the_reward_halves_for_each_two_words_that_no_caption_has_side_by_side()
     assert reward("cats far") == pytest.approx(2 * reward("far cats"))  # "far END" is unseen there
 
 
-def test_the_likelihood_term_holds_reward_training_near_the_written_captions(
-    config, shapes, trained, tmp_path
-):
-    def dev_loss(share):
-        overrides = {"init": str(trained.folder), "training.epochs": 0, "reward.epochs": 2}
-        overrides |= {"reward.learning_rate": 0.005, "reward.likelihood": share}
-        run = capnet.train(config, data=shapes, out=tmp_path / str(share), overrides=overrides)
-        return run.history[-1]["dev/loss"]
-
-    assert dev_loss(1.0) < dev_loss(0.0)
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_where_no_draw_earns_anything_the_loss_is_a_share_of_the_cross_entropy(share):
+    vocabulary = Vocabulary(["dogs", "run"])
+    network = build_model(ModelConfig(dropout=0, inner_dropout=0), len(vocabulary), 8)
+    data = Unseen([["dogs run"]], network.image, vocabulary, TextConfig())  # alone, it has no CIDEr
+    objective = SelfCritical(data, RewardConfig(likelihood=share), vocabulary, DecodingOptions())
+    ids = torch.tensor([Vocabulary.START, *vocabulary.encode(["dogs", "run"]), Vocabulary.END])
+    logits = network(data.features([0]), ids[None, :-1])[0]
+    expected = share * torch.nn.functional.cross_entropy(logits, ids[1:], reduction="sum")
+    torch.testing.assert_close(objective(network, [0])[0], expected)
 
 
 def test_tuning_changes_the_last_block_only_and_travels_with_the_model(
