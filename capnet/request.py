@@ -45,7 +45,8 @@ class Request:
 
     def __str__(self) -> str:
         """The settings that decide the best caption, for a score's signature."""
-        unused = ["n_best"] + ["temperature", "top_k", "seed"] * (not self._options.sample)
+        draws = self._options.sample or self._options.votes
+        unused = ["n_best"] + ["temperature", "top_k", "seed"] * (not draws)
         words = {name: self._model.text(ids) for name, ids in vars(self._steering).items()}
         given = self._options.model_dump() | words
         return "|".join(f"{k}:{v}" for k, v in given.items() if v and k not in unused)

@@ -196,6 +196,7 @@ def _decoding(parser: ArgumentParser) -> None:
     add("--no-repeat-ngram", type=int, metavar="N", help="no run of N words twice; 0 allows any")
     add("--min-logprob", type=float, metavar="X", help="halt a hypothesis that falls below X")
     add("--consensus", action=BooleanOptionalAction, help="rank the beam by mutual agreement")
+    add("--votes", type=int, metavar="N", help="rank the beam by N drawn captions; slow; try 200")
     add("--diversity", type=float, metavar="X", help="make the N best differ; try 2")
     add("--sample", action="store_const", const=True, help="draw captions instead of searching")
     add("--temperature", type=float, metavar="T", help="of the draws; lower is tamer")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from capnet.decoding import strategies
-from capnet.decoding.consensus import by_consensus
+from capnet.decoding.consensus import by_consensus, by_votes
 from capnet.decoding.filters import apply_filters
 from capnet.decoding.options import DecodingOptions, Hypothesis
 from capnet.decoding.steering import Steering
@@ -79,7 +79,7 @@ def search(
 
     One that reached the end token ranks above any that a limit halted.
     """
-    width = options.beam * (1 + len(steering.required))
+    width = max(options.beam * (1 + len(steering.required)), options.votes)
     batches = features.split(max(1, _MOST_ROWS // width)) if len(features) else ()
     return [
         ranked
@@ -101,6 +101,13 @@ def trace(
     return steps
 
 
+def _voters(
+    model: CaptionModel, features: Tensor, options: DecodingOptions, steering: Steering
+) -> list[list[Hypothesis]]:
+    drawing = options.changed(sample=True, n_best=options.votes)
+    return Search(model, features, drawing, replace(steering, required=())).run()
+
+
 class Search:
     """The search for a batch of photos, which shrinks as they finish."""
 
@@ -113,6 +120,7 @@ class Search:
     ) -> None:
         self.photos = list(range(len(features)))
         self._options, self._steering = options, steering
+        self._drawn = _voters(model, features, options, steering) if options.votes else []
         self._rarity = model.rarity.cpu().numpy() if options.consensus else np.ones(0, np.float32)
         width = options.kept if options.sample or options.diversity else 1
         self._stepper = Stepper(model, features, width)
@@ -166,7 +174,7 @@ class Search:
         done = [photo for photo, goes_on in zip(self.photos, flags, strict=True) if not goes_on]
         ended, halted = (beam.of(~going).hypotheses() for beam in (self._ended, self._halted))
         for photo, first, rest in zip(done, ended, halted, strict=True):
-            self._results[photo] = self._ranked(first, rest)
+            self._results[photo] = self._ranked(photo, first, rest)
         self.photos = list(compress(self.photos, flags))
         left = going.nonzero()[:, 0]
         self._stepper.keep(left)
@@ -174,8 +182,12 @@ class Search:
         self._luck = self._luck[left]
         self._ended, self._halted = self._ended.of(left), self._halted.of(left)
 
-    def _ranked(self, ended: list[Hypothesis], halted: list[Hypothesis]) -> list[Hypothesis]:
-        if self._options.consensus:
+    def _ranked(
+        self, photo: int, ended: list[Hypothesis], halted: list[Hypothesis]
+    ) -> list[Hypothesis]:
+        if self._options.votes:
+            ended = by_votes(ended, self._drawn[photo], self._rarity)
+        elif self._options.consensus:
             ended = by_consensus(ended, self._rarity, self._options.length_penalty)
         ranked = ended + halted
         if self._options.diversity:  # too weak a penalty leaves twins

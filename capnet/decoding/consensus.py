@@ -1,7 +1,8 @@
 """Choosing the caption that the others agree with: minimum Bayes risk, on a likeness like CIDEr's.
 
 The likeliest caption is often a short one that no person would write. The one that shares most
-with the rest of the beam is likelier to share most with a person's.
+with the rest of the beam is likelier to share most with a person's. Captions drawn from the model
+are better judges still: they vary as people's do, where the beam's are all alike.
 """
 
 from __future__ import annotations
@@ -21,18 +22,36 @@ _TRUST = 2.0  # a caption's vote is the exponential of this times its score in t
 def by_consensus(
     captions: Sequence[Hypothesis], rarity: NDArray[np.float32], length_penalty: float
 ) -> list[Hypothesis]:
-    """`captions`, most agreed with first. An n-gram weighs the sum of its words' `rarity`."""
+    """`captions`, most agreed with by each other first."""
     if len(captions) < 3:
         return list(captions)
-    likeness = sum(_cosines([caption.words for caption in captions], n, rarity) for n in _ORDERS)
-    lengths = np.array([len(caption.words) for caption in captions])
-    likeness = likeness * np.exp(-((lengths - lengths[:, None]) ** 2) / (2 * _SIGMA**2))
-    scores = np.array([caption.logprob for caption in captions]) / (lengths + 1) ** length_penalty
-    support = likeness @ np.exp(_TRUST * (scores - scores.max()))
+    scores = np.array([each.logprob / (len(each.words) + 1) ** length_penalty for each in captions])
+    support = _likeness(captions, captions, rarity) @ np.exp(_TRUST * (scores - scores.max()))
     return [captions[i] for i in np.argsort(-support, kind="stable")]
 
 
-def _cosines(
+def by_votes(
+    captions: Sequence[Hypothesis], drawn: Sequence[Hypothesis], rarity: NDArray[np.float32]
+) -> list[Hypothesis]:
+    """`captions`, most agreed with by those `drawn` first."""
+    if len(captions) < 2:
+        return list(captions)
+    support = _likeness(captions, drawn, rarity).sum(axis=1)
+    return [captions[i] for i in np.argsort(-support, kind="stable")]
+
+
+def _likeness(
+    captions: Sequence[Hypothesis], judges: Sequence[Hypothesis], rarity: NDArray[np.float32]
+) -> NDArray[np.float64]:
+    """[captions, judges]. An n-gram weighs the sum of its words' `rarity`."""
+    every, count = [each.words for each in (*captions, *judges)], len(captions)
+    tables = (_vectors(every, n, rarity) for n in _ORDERS)
+    cosines = sum(vectors[:count] @ vectors[count:].T for vectors in tables)
+    lengths = np.array(list(map(len, every)))
+    return cosines * np.exp(-((lengths[:count, None] - lengths[count:]) ** 2) / (2 * _SIGMA**2))
+
+
+def _vectors(
     captions: Sequence[tuple[int, ...]], n: int, rarity: NDArray[np.float32]
 ) -> NDArray[np.float64]:
     columns: dict[tuple[int, ...], int] = {}
@@ -42,5 +61,4 @@ def _cosines(
     ]
     counts = np.array([np.bincount(np.array(own, int), minlength=len(columns)) for own in found])
     vectors = counts * rarity[np.array(list(columns), int).reshape(-1, n)].sum(axis=1)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
-    return vectors @ vectors.T
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)

@@ -11,6 +11,7 @@ from capnet.settings import Settings
 from capnet.text import MAX_CAPTION_WORDS
 
 MAX_BEAM = 1000
+_BEAM_FOR_VOTES = 32
 
 
 class DecodingOptions(Settings):
@@ -22,6 +23,7 @@ class DecodingOptions(Settings):
     no_repeat_ngram: int = Field(default=0, ge=0)  # no run of this many words twice; 0 allows any
     min_logprob: float | None = Field(default=None, le=0)  # a hypothesis halts below this
     consensus: bool = False  # rank the beam's captions by their agreement with each other
+    votes: int = Field(default=0, ge=0, le=MAX_BEAM)  # or with this many drawn captions
     diversity: float = Field(default=0, ge=0)  # the cost of a word that a better hypothesis took
     sample: bool = False  # draw each word, instead of searching
     temperature: float = Field(default=1, ge=0.01)
@@ -46,20 +48,26 @@ class DecodingOptions(Settings):
             raise ValueError(f"n_best ({self.n_best}) cannot be more than beam ({self.beam})")
         if self.min_length > self.max_length:
             raise ValueError(f"min_length cannot be more than max_length ({self.max_length})")
+        if self.votes and not self.consensus:
+            raise ValueError("votes needs consensus, and cannot go with sample or diversity")
         if self.sample and self.diversity:
             raise ValueError("sample and diversity are two ways to vary captions; choose one")
         return self
 
     def changed(self, **values: Any) -> Self:
-        """These options with every value that is not None. A longer list widens the beam."""
+        """These options with every value that is not None. A list or votes widen the beam."""
         given = {name: value for name, value in values.items() if value is not None}
-        if isinstance(given.get("n_best"), int):
-            given.setdefault("beam", max(self.beam, given["n_best"]))
+        widths = [self.beam, _BEAM_FOR_VOTES * bool(given.get("votes")), given.get("n_best")]
+        given.setdefault("beam", max(width for width in widths if isinstance(width, int)))
         if isinstance(given.get("min_length"), int):
             room = min(MAX_CAPTION_WORDS, given["min_length"] + 10)
             given.setdefault("max_length", max(self.max_length, room))
         if given.get("sample") or given.get("diversity"):  # agreement would undo the variety
             given = {"consensus": False, "sample": False, "diversity": 0} | given
+        if given.get("votes"):
+            given.setdefault("consensus", True)
+        if given.get("consensus") is False:
+            given.setdefault("votes", 0)
         return self.checked(self.model_dump() | given)
 
 
