@@ -28,6 +28,11 @@ training:
   epochs: 5
   learning_rate: 0.003
 
+reward:
+  epochs: 1
+  learning_rate: 0.0004
+
 decoding:
-  beam: 3
+  beam: 5
+  consensus: true
   no_repeat_ngram: 2
