@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 from capnet.datasets.files import read_caption_file
 from capnet.datasets.layouts import Folder
-from capnet.datasets.rows import BadRow, Fields
+from capnet.datasets.rows import BadRow, Fields, NotCaptionsError
 from capnet.errors import CapnetError, PhotoError, optional
 from capnet.markup import MARKDOWN_SUFFIXES, PAGE_SUFFIXES, markdown_tokens
 from capnet.news.language import check_article
@@ -26,7 +27,8 @@ def read_article(path: Path) -> str:
     if suffix in PAGE_SUFFIXES or _STARTS_AS_PAGE.match(text[:2000]):
         if len(text) > _MOST_PAGE_CHARACTERS:
             raise CapnetError(f"{path}: the page is over the limit of 20 million characters")
-        extract = optional("trafilatura", "news").extract
+        with warnings.catch_warnings(action="ignore"):  # about proxies, for downloads never made
+            extract = optional("trafilatura", "news").extract
         story = extract(text, include_comments=False, prune_xpath=_NOT_STORY, fast=True) or ""
         text = story.replace("\n", "\n\n")
     elif suffix in MARKDOWN_SUFFIXES:
@@ -52,7 +54,11 @@ def read_corpus(path: Path) -> Iterator[tuple[str, list[Path]] | PhotoError]:
     """Each article with its photos, and an error for each record that cannot be used."""
     if path.is_dir():
         raise CapnetError(f"{path}: a folder. Name the corpus file, such as articles.jsonl")
-    rows, folder = read_caption_file(path, Fields.of_story), Folder(path.parent)
+    try:
+        rows, folder = read_caption_file(path, Fields.of_story), Folder(path.parent)
+    except NotCaptionsError as error:
+        needs = "no record has both an `image` and a `text`"
+        raise CapnetError(re.sub("no captions found.*", needs, str(error))) from error
     stories: dict[str, list[Path]] = {}
     for row in rows:
         if isinstance(row, BadRow):

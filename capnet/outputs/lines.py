@@ -9,6 +9,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -90,7 +91,12 @@ class JsonLines(Layout):
         return as_json(record) + "\n"
 
     def earlier(self, text: str) -> Earlier:
-        return _whole_lines(text, lambda line: json.loads(line)["image"], begun=r'\{("i|"?$)')
+        def read(text: str) -> Earlier:
+            return _whole_lines(text, lambda line: json.loads(line)["image"], begun=r'\{("i|"?$)')
+
+        with suppress(ValueError):  # an editor may have saved it without its last line end
+            return Earlier(read(text + "\n").images, text)
+        return read(text)
 
 
 class Csv(Layout):
@@ -111,7 +117,8 @@ class Csv(Layout):
             return Earlier([], "")
         if not text.removeprefix("\ufeff").replace("\r", "").startswith(self.head()):
             raise ValueError(f"line 1 is not {self.head().strip()}")
-        lines, images, whole = re.findall(r".*\n", text), [], 1
+        # A last row that has its last cell is whole, with or without a line end.
+        lines, images, whole = re.findall(r".*\n|.*,[01]\Z", text), [], 1
         for cells in (rows := csv.reader(lines[1:])):
             if len(cells) == self.head().count(",") + 1:
                 images.append(cells[0])
@@ -124,8 +131,8 @@ class Csv(Layout):
 def _whole_lines(text: str, image: Callable[[str], str], begun: str) -> Earlier:
     """`begun` matches a first line that was cut short, and so tells it from a stranger's file."""
     *lines, rest = text.split("\n")
-    if not (lines or re.match(begun, rest)):
-        raise ValueError("line 1 is not a result")
+    if "\r" in rest[:-1] or not (lines or re.match(begun, rest)):
+        raise ValueError(f"line {len(lines) + 1} is not a result")
     images = []
     for number, line in enumerate(lines, 1):
         try:

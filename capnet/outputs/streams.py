@@ -64,7 +64,8 @@ class StreamWriter:
         """What follows the earlier text. Nothing comes before the first result has."""
         layout = self._layout
         before = "" if self._earlier.text else layout.head()
-        before += layout.separator * bool(self._earlier.images)
+        if self._earlier.images:
+            before = layout.separator if layout.tail() else "\n" * (self._earlier.text[-1] != "\n")
         for record in chain((layout.record(each, self._doubt) for each in captions), [None]):
             if record is None:
                 yield (before.removesuffix(layout.separator) + layout.tail()).encode()

@@ -137,6 +137,12 @@ def test_a_corpus_runs_in_one_call_and_a_bad_record_is_named(captioner, cli, tmp
     assert re.search(r"today.jsonl.*4.*gone.png has no image file", result.err)
 
 
+def test_a_corpus_without_articles_is_told_which_fields_it_needs(cli, tmp_path):
+    (corpus := tmp_path / "today.csv").write_text("image,title\n")
+    result = cli("news", "caption", corpus)
+    assert (result.status, "`image` and a `text`" in result.err) == (2, True)
+
+
 def test_training_adapts_to_a_newsrooms_style(captioner, corpus, tmp_path):
     capnet.train_news("news", data=corpus, out=tmp_path, overrides=SMALL | {"article.stories": 60})
     assert load_news_model(tmp_path).article.captions != shipped_weights().captions

@@ -82,6 +82,25 @@ def test_a_file_cut_at_any_byte_is_completed(tmp_path, suffix):
         assert run() == whole
 
 
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+def test_an_edited_last_line_without_a_line_end_is_kept(caption, folder, tmp_path, suffix):
+    caption(folder, "--output", out := tmp_path / f"out.{suffix}")
+    out.write_text(edited := out.read_text().replace(CAPTION, "my own words").rstrip())
+    os.link(folder / "b.png", folder / "c.png")
+    assert caption(folder, "--output", out, "--skip-existing").status == 0
+    assert out.read_text().startswith(f"{edited}\n")
+    assert images_in(out) == [str(folder / "b.png"), str(folder / "c.png")]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES[:3])
+def test_lines_that_end_in_carriage_returns_are_not_dropped(caption, folder, tmp_path, suffix):
+    os.link(folder / "b.png", folder / "c.png")
+    caption(folder, "--output", out := tmp_path / f"out.{suffix}")
+    out.write_bytes(saved := out.read_bytes().replace(b"\n", b"\r"))
+    assert caption(folder, "--output", out, "--skip-existing").status == 2
+    assert out.read_bytes() == saved
+
+
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("content", ["my notes", "my notes\nand more\n"])
 def test_skip_existing_leaves_a_strangers_file_alone(caption, folder, tmp_path, suffix, content):
