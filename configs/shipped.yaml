@@ -28,10 +28,6 @@ training:
   epochs: 5
   learning_rate: 0.003
 
-reward:
-  epochs: 1
-  learning_rate: 0.0004
-
 decoding:
   beam: 5
   consensus: true

@@ -25,9 +25,9 @@ from capnet.text import MAX_CAPTION_WORDS, check_length, tokenize
 
 log = logging.getLogger(__name__)
 
-_SHORTLIST = 64
+_SHORTLIST = 32
 _ROUGH_SHORTLIST = 512  # without a text tower
-_NEARNESS = 300.0  # nats for a cosine of 1 between the photo's vector and the query's
+_NEARNESS = 200.0  # nats for a cosine of 1 between the photo's vector and the query's
 _BATCH = 256
 
 
