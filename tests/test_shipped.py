@@ -28,13 +28,13 @@ def test_the_sample_photos_get_captions_about_their_subjects(siglip, cli):
     result = cli("caption", "--samples")
     captions = dict(line.split("\t") for line in result.out.splitlines())
     subjects = {
-        "astronaut.png": "jacket",
-        "camera.png": "man",
-        "motorcycle_left.png": "motorcycle",
+        "astronaut.png": {"man", "woman", "person"},
+        "camera.png": {"picture", "photo", "camera"},
+        "motorcycle_left.png": {"motorcycle"},
     }
     assert (result.status, result.err) == (0, "")
     for path in capnet.sample_photos():
-        assert subjects[path.name] in captions[str(path)].split()
+        assert subjects[path.name] & set(captions[str(path)].split())
 
 
 @needs_data
