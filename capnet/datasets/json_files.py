@@ -6,28 +6,28 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from capnet.datasets.rows import BadRow, Fields, Naming, Row, split_named
+from capnet.datasets.rows import CAPTIONS, BadRow, Row, Wanted, split_named
 from capnet.errors import CapnetError
 from capnet.images import is_photo_name
 from capnet.storage import parse_json
 
 
-def read_json(text: str, path: Path, naming: Naming) -> Iterator[Row | BadRow]:
+def read_json(text: str, path: Path, wanted: Wanted) -> Iterator[Row | BadRow]:
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     first = lines[0][1].strip()
     if path.suffix.lower() == ".jsonl" or (first[0] + first[-1] == "{}" and len(lines) > 1):
-        return _records([(f"line {n}", _line(line, path, n)) for n, line in lines], path, naming)
+        return _records([(f"line {n}", _line(line, path, n)) for n, line in lines], path, wanted)
     content = parse_json(text, path)
     if isinstance(content, list):
-        return _records(list(_numbered(content)), path, naming)
+        return _records(list(_numbered(content)), path, wanted)
     if _entries_have(content, "images", "sentences"):
         return _karpathy(content, path)
     if _entries_have(content, "annotations", "caption"):
         return _coco(content, path)
     if content and all(map(is_photo_name, content)):
         pairs = [(f"entry {k!r}", {"image": k, "caption": v}) for k, v in content.items()]
-        return _records(pairs, path, naming)
-    return _records([("line 1", content)], path, naming)
+        return _records(pairs, path, wanted)
+    return _records([("line 1", content)], path, wanted)
 
 
 def _line(line: str, path: Path, number: int) -> Any:
@@ -46,20 +46,20 @@ def _entries_have(content: dict[str, Any], name: str, key: str) -> bool:
     return isinstance(entries, list) and any(isinstance(e, dict) and key in e for e in entries)
 
 
-def _records(records: list[tuple[str, Any]], path: Path, naming: Naming) -> Iterator[Row | BadRow]:
-    return (row for place, record in records for row in _record(record, path, place, naming))
+def _records(records: list[tuple[str, Any]], path: Path, wanted: Wanted) -> Iterator[Row | BadRow]:
+    return (row for place, record in records for row in _record(record, path, place, wanted))
 
 
 def _record(
-    record: Any, path: Path, place: str, naming: Naming = Fields.named
+    record: Any, path: Path, place: str, wanted: Wanted = CAPTIONS
 ) -> Iterator[Row | BadRow]:
     where = f"{path}, {place}"
     if isinstance(record, CapnetError):
         yield BadRow(where, str(record).removeprefix(f"{where}: "))
         return
-    fields = naming(list(record)) if isinstance(record, dict) else None
+    fields = wanted.fields(list(record)) if isinstance(record, dict) else None
     if fields is None:
-        yield BadRow(where, "needs a photo (`file_name` or `image`) and a `text` or `caption`")
+        yield BadRow(where, f"needs a photo (`file_name` or `image`) and a `{wanted.text}`")
         return
     values = list(record.values())
     image = values[fields.image]

@@ -88,7 +88,17 @@ class Fields:
         return None if image is None or article is None else cls(image, (), article=article)
 
 
-Naming = Callable[[Sequence[str]], Fields | None]
+@dataclass(frozen=True)
+class Wanted:
+    """The fields that a reader looks for, and how its errors name them."""
+
+    fields: Callable[[Sequence[str]], Fields | None]
+    plural: str
+    text: str  # the field beside `image`
+
+
+CAPTIONS = Wanted(Fields.named, "captions", "caption")
+STORIES = Wanted(Fields.of_story, "stories", "text")
 
 
 def _plain(names: Sequence[str]) -> list[str]:

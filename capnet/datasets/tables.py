@@ -10,7 +10,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from capnet.datasets.rows import BadRow, Fields, Naming, NotCaptionsError, Row, split_named
+from capnet.datasets.rows import (
+    CAPTIONS,
+    BadRow,
+    Fields,
+    NotCaptionsError,
+    Row,
+    Wanted,
+    split_named,
+)
 from capnet.images import PHOTO_SUFFIXES, is_photo_name
 
 _DELIMITERS = "\t,;|"
@@ -20,23 +28,24 @@ _PHOTO_END = rf"(?i:{'|'.join(map(re.escape, sorted(PHOTO_SUFFIXES)))})(?:\.\d+)
 _STARTS_WITH_PHOTO = re.compile(rf'[^\t]*?{_PHOTO_END}"? *([{_DELIMITERS}]| (?=\S))')
 
 
-def read_table(text: str, path: Path, naming: Naming) -> Iterator[Row | BadRow]:
+def read_table(text: str, path: Path, wanted: Wanted) -> Iterator[Row | BadRow]:
     lines = text.split("\n")
+    bare = wanted is CAPTIONS  # only captions can do without a header
     for start, line in enumerate(lines[:_TITLE_LINES]):
         for delimiter in _DELIMITERS:
             header = _cells(line[:2000], delimiter)
-            if (fields := naming(header)) and not any(map(is_photo_name, header)):
+            if (fields := wanted.fields(header)) and not any(map(is_photo_name, header)):
                 return _with_header(lines, start + 1, delimiter, header, fields, path)
-        if (match := _STARTS_WITH_PHOTO.match(line[:2000])) and match[1] != " ":
+        if bare and (match := _STARTS_WITH_PHOTO.match(line[:2000])) and match[1] != " ":
             return _without_header(lines, start, match[1], path)
-    filled = [line for line in lines if line.strip()]
+    filled = [line for line in lines if bare and line.strip()]
     if filled and all("\t" in line for line in filled):  # ids in place of file names
         return _without_header(lines, 0, "\t", path)
     if filled and all(_STARTS_WITH_PHOTO.match(line[:2000]) for line in filled):
         return _without_header(lines, 0, " ", path)
     raise NotCaptionsError(
-        f"{path}: no captions found. A table needs a header such as `image,caption`, or lines "
-        "of `name<TAB>caption`"
+        f"{path}: no {wanted.plural} found. A table needs a header such as `image,{wanted.text}`"
+        + ", or lines of `name<TAB>caption`" * bare
     )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from capnet.datasets.files import read_caption_file
 from capnet.datasets.layouts import Folder
-from capnet.datasets.rows import BadRow, Fields, NotCaptionsError
+from capnet.datasets.rows import STORIES, BadRow
 from capnet.errors import CapnetError, PhotoError, optional
 from capnet.markup import MARKDOWN_SUFFIXES, PAGE_SUFFIXES, markdown_tokens
 from capnet.news.language import check_article
@@ -54,11 +54,7 @@ def read_corpus(path: Path) -> Iterator[tuple[str, list[Path]] | PhotoError]:
     """Each article with its photos, and an error for each record that cannot be used."""
     if path.is_dir():
         raise CapnetError(f"{path}: a folder. Name the corpus file, such as articles.jsonl")
-    try:
-        rows, folder = read_caption_file(path, Fields.of_story), Folder(path.parent)
-    except NotCaptionsError as error:
-        needs = "no record has both an `image` and a `text`"
-        raise CapnetError(re.sub("no captions found.*", needs, str(error))) from error
+    rows, folder = read_caption_file(path, STORIES), Folder(path.parent)
     stories: dict[str, list[Path]] = {}
     for row in rows:
         if isinstance(row, BadRow):

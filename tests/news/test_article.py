@@ -137,10 +137,18 @@ def test_a_corpus_runs_in_one_call_and_a_bad_record_is_named(captioner, cli, tmp
     assert re.search(r"today.jsonl.*4.*gone.png has no image file", result.err)
 
 
-def test_a_corpus_without_articles_is_told_which_fields_it_needs(cli, tmp_path):
-    (corpus := tmp_path / "today.csv").write_text("image,title\n")
-    result = cli("news", "caption", corpus)
-    assert (result.status, "`image` and a `text`" in result.err) == (2, True)
+@pytest.mark.parametrize(
+    ("name", "content", "needed"),
+    [
+        ("today.csv", "image,title\n", "a header such as `image,text`"),
+        ("today.csv", "image,title\na.jpg,Show opens\n", "a header such as `image,text`"),
+        ("today.jsonl", '{"image": "a.jpg"}\n', "(`file_name` or `image`) and a `text`"),
+    ],
+)
+def test_a_corpus_without_articles_is_told_what_it_needs(cli, tmp_path, name, content, needed):
+    (tmp_path / name).write_text(content)
+    result = cli("news", "caption", tmp_path / name)
+    assert (result.status, needed in result.err) == (2, True)
 
 
 def test_training_adapts_to_a_newsrooms_style(captioner, corpus, tmp_path):
