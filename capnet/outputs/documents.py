@@ -37,7 +37,8 @@ class Coco(Layout):
             images = [os.fspath(entry["file_name"]) for entry in entries]
         except (KeyError, TypeError) as error:
             raise ValueError("an entry has no file_name") from error
-        return Earlier(images, self.head() + self.separator.join(map(as_json, entries)))
+        kept = self.head() + self.separator.join(map(as_json, entries))
+        return Earlier(images, kept, self.separator if entries else "")
 
 
 class Gallery(Layout):

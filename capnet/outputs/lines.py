@@ -47,6 +47,7 @@ class Earlier(NamedTuple):
 
     images: list[str]
     text: str  # up to the end of its last whole result
+    link: str = ""  # what must stand between that and the next result
 
 
 class Layout(ABC):
@@ -91,12 +92,10 @@ class JsonLines(Layout):
         return as_json(record) + "\n"
 
     def earlier(self, text: str) -> Earlier:
-        def read(text: str) -> Earlier:
-            return _whole_lines(text, lambda line: json.loads(line)["image"], begun=r'\{("i|"?$)')
+        def image(line: str) -> str:
+            return json.loads(line)["image"]
 
-        with suppress(ValueError):  # an editor may have saved it without its last line end
-            return Earlier(read(text + "\n").images, text)
-        return read(text)
+        return _whole_lines(text, image, begun=r'\{("i|"?$)', closes=True)
 
 
 class Csv(Layout):
@@ -125,21 +124,36 @@ class Csv(Layout):
                 whole = rows.line_num + 1
             elif cells and rows.line_num + 1 < len(lines):
                 raise ValueError(f"line {rows.line_num + 1} has {len(cells)} column(s)")
-        return Earlier(images, "".join(lines[:whole]))
+        return _up_to(images, "".join(lines[:whole]))
 
 
-def _whole_lines(text: str, image: Callable[[str], str], begun: str) -> Earlier:
-    """`begun` matches a first line that was cut short, and so tells it from a stranger's file."""
-    *lines, rest = text.split("\n")
-    if "\r" in rest[:-1] or not (lines or re.match(begun, rest)):
-        raise ValueError(f"line {len(lines) + 1} is not a result")
-    images = []
-    for number, line in enumerate(lines, 1):
+def _whole_lines(
+    text: str, image: Callable[[str], str], begun: str, closes: bool = False
+) -> Earlier:
+    """`begun` matches a first line that was cut short, and so tells it from a stranger's file.
+
+    If a result `closes` with a mark of its own, the last one is whole even without its line end.
+    """
+
+    def read(line: str, number: int) -> list[str]:
         try:
-            images += [os.fspath(image(line.removeprefix("\ufeff")))] if line.strip() else []
+            return [os.fspath(image(line.removeprefix("\ufeff")))] if line.strip() else []
         except (ValueError, LookupError, TypeError) as error:
             raise ValueError(f"line {number} is not a result") from error
-    return Earlier(images, text[: len(text) - len(rest)])
+
+    *lines, rest = text.split("\n")
+    images = [name for number, line in enumerate(lines, 1) for name in read(line, number)]
+    with suppress(ValueError):
+        if closes:
+            return _up_to(images + read(rest, len(lines) + 1), text)
+    if "\r" in rest[:-1] or not (lines or re.match(begun, rest)):
+        raise ValueError(f"line {len(lines) + 1} is not a result")
+    return _up_to(images, text.removesuffix(rest))
+
+
+def _up_to(images: list[str], text: str) -> Earlier:
+    """An editor may have saved `text` without its last line end."""
+    return Earlier(images, text, "\n" if text and not text.endswith("\n") else "")
 
 
 def one_line(text: str) -> str:

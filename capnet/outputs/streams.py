@@ -63,9 +63,7 @@ class StreamWriter:
     def _pieces(self, captions: Iterable[Caption]) -> Iterator[bytes]:
         """What follows the earlier text. Nothing comes before the first result has."""
         layout = self._layout
-        before = "" if self._earlier.text else layout.head()
-        if self._earlier.images:
-            before = layout.separator if layout.tail() else "\n" * (self._earlier.text[-1] != "\n")
+        before = self._earlier.link if self._earlier.text else layout.head()
         for record in chain((layout.record(each, self._doubt) for each in captions), [None]):
             if record is None:
                 yield (before.removesuffix(layout.separator) + layout.tail()).encode()
