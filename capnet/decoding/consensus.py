@@ -44,11 +44,12 @@ def _likeness(
     captions: Sequence[Hypothesis], judges: Sequence[Hypothesis], rarity: NDArray[np.float32]
 ) -> NDArray[np.float64]:
     """[captions, judges]. An n-gram weighs the sum of its words' `rarity`."""
-    every, count = [each.words for each in (*captions, *judges)], len(captions)
-    tables = (_vectors(every, n, rarity) for n in _ORDERS)
-    cosines = sum(vectors[:count] @ vectors[count:].T for vectors in tables)
-    lengths = np.array(list(map(len, every)))
-    return cosines * np.exp(-((lengths[:count, None] - lengths[count:]) ** 2) / (2 * _SIGMA**2))
+    rows: dict[tuple[int, ...], int] = {}
+    ours, theirs = ([rows.setdefault(c.words, len(rows)) for c in cs] for cs in (captions, judges))
+    tables = (_vectors(list(rows), n, rarity) for n in _ORDERS)
+    cosines = sum(vectors[ours] @ vectors[theirs].T for vectors in tables)
+    lengths = np.array(list(map(len, rows)))
+    return cosines * np.exp(-((lengths[ours, None] - lengths[theirs]) ** 2) / (2 * _SIGMA**2))
 
 
 def _vectors(

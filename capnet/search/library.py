@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _SHORTLIST = 32
 _ROUGH_SHORTLIST = 512  # without a text tower
+_SAMPLE = 64  # photos from which that shortlist's direction is worked out
 _NEARNESS = 200.0  # nats for a cosine of 1 between the photo's vector and the query's
 _BATCH = 256
 
@@ -100,7 +101,7 @@ class Library:
             rough, count = nearness, _SHORTLIST
         else:
             self._tell_unknown(words)
-            sample = to_device(vectors[:: -(-len(self) // _SHORTLIST)], self._network.rarity.device)
+            sample = to_device(vectors[:: -(-len(self) // _SAMPLE)], self._network.rarity.device)
             nearness = torch.zeros(len(self))
             rough, count = vectors @ sentence.direction(sample).cpu(), _ROUGH_SHORTLIST
         shortlist = rough.topk(min(len(self), max(count, 2 * top))).indices.sort().values
