@@ -1,6 +1,7 @@
 """capnet in a fresh environment, far from the checkout."""
 
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -29,7 +30,9 @@ def test_the_wheel_holds_the_assets_and_the_configs(wheel):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_a_fresh_install_captions_and_trains(source, wheel, siglip, tmp_path):
+def test_a_fresh_install_captions_searches_and_trains(source, wheel, siglip, tmp_path):
+    """The dev extra holds some libraries back, so only here do they have a user's versions."""
+
     def run(program, *arguments):
         command = [tmp_path / "venv/bin" / program, *arguments]
         return subprocess.check_output(command, cwd=tmp_path, text=True)
@@ -39,6 +42,11 @@ def test_a_fresh_install_captions_and_trains(source, wheel, siglip, tmp_path):
     run("pip", "install", "--quiet", "--no-compile", package)
     assert str(tmp_path) in run("python", "-c", "import capnet; print(capnet.__file__)")
     assert "motorcycle" in run("capnet", "caption", capnet.sample_photos()[2]).split("\t")[1]
+    (tmp_path / "photos").mkdir()
+    for photo in capnet.sample_photos():
+        shutil.copy(photo, tmp_path / "photos")
+    assert "motorcycle" in run("capnet", "search", "photos", "a red motorbike", "--top", "1")
     draw_dataset(tmp_path / "data", 30)
+    assert "the model of epoch" in run("capnet", "train", "finetune", "--data=data", "--out=mine")
     run("capnet", "train", "flickr8k-resnet50", "--data", "data", "--out", "run")
     assert json.loads((tmp_path / "run/config.json").read_text())["encoder"]["name"] == "resnet50"
