@@ -152,7 +152,7 @@ def test_a_corpus_without_articles_is_told_what_it_needs(cli, tmp_path, name, co
 
 
 def test_training_adapts_to_a_newsrooms_style(captioner, corpus, tmp_path):
-    capnet.train_news("news", data=corpus, out=tmp_path, overrides=SMALL | {"article.stories": 60})
+    capnet.train_news("news", data=corpus, out=tmp_path, overrides=SMALL | {"article.stories": 15})
     assert load_news_model(tmp_path).article.captions != shipped_weights().captions
     table = capnet.compare(corpus, [f"{tmp_path}:article", "article"])
     assert table[f"{tmp_path}:article"].cider > table["article"].cider

@@ -51,6 +51,7 @@ def test_two_processes_get_the_gradients_of_one_with_the_whole_batch(tmp_path):
     torch.testing.assert_close(load_file(tmp_path / "0.safetensors"), plain_gradients())
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="no SIGKILL")
 def test_two_processes_share_the_encoding_and_resume_exactly(config, shapes, tmp_path, cli):
     def train(out, **environment):
