@@ -8,10 +8,9 @@ from typing import Any, Literal, Self, overload
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from torch import Tensor
 
-from capnet.captions import Caption, CaptionList
+from capnet.captions import Caption, CaptionList, DoubtPolicy
 from capnet.decoding.request import Description, Request
 from capnet.errors import CapnetError, PhotoError
 from capnet.features.photos import CHUNK, Encoded, Extractor, open_encoder
@@ -19,12 +18,13 @@ from capnet.model.confidence import confidences
 from capnet.model.folder import ModelSource, TrainedModel, load_model
 from capnet.model.gated import GatedModel
 from capnet.photos.find import find_photos
-from capnet.photos.load import Photo
+from capnet.photos.load import Photo, photo_path
+from capnet.photos.memory import AnyPhoto, as_photos, shown_photos
 from capnet.runtime.devices import in_halves, pick_device
 from capnet.runtime.workers import workers
 from capnet.text.vocabulary import Vocabulary
 
-_PHOTO_TYPES = (str, os.PathLike, Image.Image)
+Photos = AnyPhoto | Iterable[AnyPhoto]
 
 
 class Captioner:
@@ -68,50 +68,60 @@ class Captioner:
 
     @overload
     def caption(
-        self, photos: Photo | Iterable[Photo], *, errors: Literal["raise"] = ..., **options: Any
+        self, photos: Photos, *, errors: Literal["raise"] = ..., **options: Any
     ) -> CaptionList[Caption]: ...
 
     @overload
     def caption(
-        self, photos: Photo | Iterable[Photo], *, errors: Literal["skip"], **options: Any
+        self, photos: Photos, *, errors: Literal["skip"], **options: Any
     ) -> CaptionList[Caption | None]: ...
 
-    def caption(
-        self, photos: Photo | Iterable[Photo], *, errors: str = "raise", **options: Any
-    ) -> CaptionList[Any]:
-        """One caption for each path or PIL image, in order.
+    def caption(self, photos: Photos, *, errors: str = "raise", **options: Any) -> CaptionList[Any]:
+        """One caption for each path, PIL image, bytes, open file or array of pixels, in order.
 
         An unreadable photo raises a `PhotoError`, or with `errors="skip"` holds None.
         """
         if errors not in ("raise", "skip"):
             raise CapnetError(f'errors is {errors!r}, but should be "raise" or "skip"')
         captions: list[Caption | None] = []
-        for result in caption_photos(self, _checked(photos), **options):
+        for result in self._results(as_photos(photos), **options):
             if isinstance(result, PhotoError) and errors == "raise":
                 raise result
             captions.append(None if isinstance(result, PhotoError) else result)
-        given = photos if isinstance(photos, Sequence) else [photos]
-        return CaptionList(captions, [p for p in given if isinstance(p, _PHOTO_TYPES)])
+        return CaptionList(captions, shown_photos(photos))
 
-    def stream(
-        self, paths: Photo | Iterable[Photo], **options: Any
-    ) -> Iterator[Caption | PhotoError]:
+    def stream(self, paths: Photos, **options: Any) -> Iterator[Caption | PhotoError]:
         """Results as they come, for photos and whole folders, in memory that stays flat.
 
         An unreadable photo's error is yielded in its place, not raised.
         """
-        return caption_photos(self, find_photos(_checked(paths)), **options)
+        return self._results(find_photos(as_photos(paths)), **options)
 
-    def trace(self, photo: Photo, **options: Any) -> list[list[Caption]]:
+    def _results(
+        self,
+        photos: Iterable[Photo | PhotoError],
+        /,
+        min_confidence: float | None = None,
+        doubtful: str = "withhold",
+        **options: Any,
+    ) -> Iterator[Caption | PhotoError]:
+        if doubtful not in ("withhold", "mark"):
+            raise CapnetError(f'`doubtful` is {doubtful!r}, but should be "withhold" or "mark"')
+        doubt = DoubtPolicy(min_confidence, withhold=doubtful == "withhold")
+        results = caption_photos(self, photos, **options)
+        return (r if isinstance(r, PhotoError) else doubt.applied(r) for r in results)
+
+    def trace(self, photo: AnyPhoto, **options: Any) -> list[list[Caption]]:
         """The hypotheses that the beam held after each step of the search, likeliest first."""
         request, features = Request(self._model, **options), self._features(photo)
+        path = os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
         return [
-            _captions(request, features, [Description(step)], [_path(photo)])[0]
+            _captions(request, features, [Description(step)], [path])[0]
             for step in request.trace(features[0])
         ]
 
     @torch.inference_mode()
-    def attention(self, photo: Photo, **options: Any) -> list[tuple[str, NDArray[np.float32]]]:
+    def attention(self, photo: AnyPhoto, **options: Any) -> list[tuple[str, NDArray[np.float32]]]:
         """Each word of the caption, with where it looked: a 7 by 7 grid over the whole photo."""
         network = self._model.network
         if not (isinstance(network, GatedModel) and network.attention):
@@ -121,7 +131,7 @@ class Captioner:
         return list(zip(words, grids, strict=True))
 
     @torch.inference_mode()
-    def choices(self, photo: Photo, **options: Any) -> list[tuple[str, dict[str, float]]]:
+    def choices(self, photo: AnyPhoto, **options: Any) -> list[tuple[str, dict[str, float]]]:
         """Each word of the caption, with the probability that every word had in its place."""
         features, words, inputs = self._replay(photo, options)
         network, tokens = self._model.network, self._model.vocabulary.tokens
@@ -135,7 +145,7 @@ class Captioner:
         return list(zip(words, tables, strict=True))
 
     def _replay(
-        self, photo: Photo, options: dict[str, Any]
+        self, photo: AnyPhoto, options: dict[str, Any]
     ) -> tuple[Tensor, tuple[str, ...], Tensor]:
         """The photo's features, its caption's words, and the id that the LSTM read before each."""
         request, features = Request(self._model, **options), self._features(photo)
@@ -143,8 +153,8 @@ class Captioner:
         inputs = [Vocabulary.START, *self._model.vocabulary.encode(words[:-1])]
         return features, words, torch.tensor(inputs, device=features.device)
 
-    def _features(self, photo: Photo) -> Tensor:
-        (encoded,) = self._extractor.each(_checked(photo))
+    def _features(self, photo: AnyPhoto) -> Tensor:
+        (encoded,) = self._extractor.each(as_photos([photo]))
         if isinstance(encoded, PhotoError):
             raise encoded
         return self._extractor.stack([encoded])
@@ -154,8 +164,13 @@ def caption_photos(
     captioner: Captioner, photos: Iterable[Photo | PhotoError], /, **options: Any
 ) -> Iterator[Caption | PhotoError]:
     """For photos that were found already. An error among them keeps its place."""
-    extractor, request = captioner._extractor, Request(captioner._model, **options)
+    request, extractor = caption_job(captioner, **options)
     return (caption for _, caption in caption_stream(request, extractor, photos))
+
+
+def caption_job(captioner: Captioner, /, **options: Any) -> tuple[Request, Extractor]:
+    """The checked options and the extractor, for a caller that forms its own batches."""
+    return Request(captioner._model, **options), captioner._extractor
 
 
 def caption_stream(
@@ -164,7 +179,7 @@ def caption_stream(
     """Each photo's digest and caption, decoded while the next photos are being encoded."""
 
     def caption_all(readable: list[Encoded]) -> list[Caption]:
-        paths = [_path(encoded.photo) for encoded in readable]
+        paths = [photo_path(encoded.photo) for encoded in readable]
         return caption_features(request, extractor.stack(readable), paths) if readable else []
 
     for chunk in extractor.chunks(photos):
@@ -221,15 +236,3 @@ def _captions(
         )
         captions[photo].append(caption)
     return captions
-
-
-def _path(photo: Photo) -> str | None:
-    return None if isinstance(photo, Image.Image) else os.fspath(photo)
-
-
-def _checked(photos: Any) -> Iterator[Photo]:
-    single = isinstance(photos, _PHOTO_TYPES) or not isinstance(photos, Iterable)
-    for photo in [photos] if single else photos:
-        if not isinstance(photo, _PHOTO_TYPES):
-            raise CapnetError(f"a photo is a path or a PIL image, not {type(photo).__name__}")
-        yield photo

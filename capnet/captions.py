@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
+from capnet.errors import CapnetError, PhotoError
 from capnet.markup.pages import render
-from capnet.photos.load import Photo
+from capnet.photos.memory import as_photos
 from capnet.photos.thumbnails import thumbnail
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class Caption:
     kind: str | None = None  # of picture, such as "photo"; None if the model cannot tell
     keywords: tuple[str, ...] = ()  # with `keywords`, what is shown, surest first
     alternatives: tuple[Caption, ...] = ()  # with `n_best`, the runners-up in order
+    doubtful: bool = False  # with `min_confidence`, whether it is below that
 
     def __str__(self) -> str:
         return self.text
@@ -36,13 +38,42 @@ class Caption:
         return CaptionList([self])._repr_html_()
 
 
+@dataclass(frozen=True)
+class DoubtPolicy:
+    """What becomes of a caption with less than `min_confidence`."""
+
+    min_confidence: float | None = None
+    withhold: bool = True
+
+    def __post_init__(self) -> None:
+        if not 0 <= (self.min_confidence or 0) <= 1:
+            raise CapnetError(f"`min_confidence` is {self.min_confidence}, but should be 0 to 1")
+
+    def is_doubtful(self, caption: Caption) -> bool:
+        return caption.confidence < (self.min_confidence or 0)
+
+    def shown_text(self, caption: Caption) -> str:
+        return "" if self.withhold and self.is_doubtful(caption) else caption.text
+
+    def applied(self, caption: Caption) -> Caption:
+        """`caption` and its alternatives, each marked or withheld if it is doubtful."""
+        text = self.shown_text(caption)
+        return replace(
+            caption,
+            text=text,
+            words=caption.words if text else (),
+            doubtful=self.is_doubtful(caption),
+            alternatives=tuple(map(self.applied, caption.alternatives)),
+        )
+
+
 C = TypeVar("C", bound=Caption | None)
 
 
 class CaptionList(list[C]):
     """A list that shows as pictures, and converts to a table."""
 
-    def __init__(self, captions: Iterable[C] = (), photos: Sequence[Photo] = ()) -> None:
+    def __init__(self, captions: Iterable[C] = (), photos: Sequence[object] = ()) -> None:
         """`photos` are the first few, for those captions that have no path to show."""
         super().__init__(captions)
         self._photos = list(zip(self, photos[:_MOST_SHOWN], strict=False))
@@ -57,7 +88,8 @@ class CaptionList(list[C]):
     def _repr_html_(self) -> str:
         def picture(caption: Caption) -> str:
             given = (photo for other, photo in self._photos if other is caption)
-            return thumbnail(caption.image or next(given, None))
+            photo = caption.image or next(as_photos(given), None)
+            return "" if isinstance(photo, PhotoError) else thumbnail(photo)
 
         shown = [
             (picture(caption), caption.text, f"confidence {caption.confidence:.2f}")

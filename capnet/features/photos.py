@@ -23,7 +23,7 @@ from capnet.encoders.spec import Features, Pixels
 from capnet.errors import PhotoError
 from capnet.features.cache import FeatureCache
 from capnet.model.folder import TrainedModel
-from capnet.photos.load import Photo, pixel_revision, read_photo_bytes
+from capnet.photos.load import InMemory, Photo, pixel_revision, read_photo_bytes
 from capnet.runtime.devices import to_device
 from capnet.runtime.progress import progress
 from capnet.runtime.workers import workers
@@ -139,7 +139,7 @@ class Extractor:
         if isinstance(photo, PhotoError):
             return photo
         try:
-            if isinstance(photo, Image.Image):
+            if isinstance(photo, InMemory):
                 return _Loaded(photo, "", self.encoder.pixels(photo))
             content = read_photo_bytes(photo)  # once, because the file may change at any time
             digest, revision = hashlib.sha256(content).hexdigest(), pixel_revision(content)

@@ -22,7 +22,7 @@ from capnet.news.model import METHODS, NewsModel, load_news_model
 from capnet.news.paper.abstractive import ABSTRACTIVE_MODELS
 from capnet.news.paper.visual import Describer
 from capnet.news.stories import read_article, read_corpus
-from capnet.photos.load import Photo, load_photo
+from capnet.photos.load import Photo, load_photo, photo_path
 from capnet.runtime.devices import pick_device
 from capnet.storage.files import user_path
 from capnet.storage.settings import Settings
@@ -218,4 +218,4 @@ class NewsCaptioner:
 
 
 def _path(photo: Photo) -> str | None:
-    return None if isinstance(photo, Image.Image) else os.fspath(photo)
+    return photo_path(photo)

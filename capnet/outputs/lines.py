@@ -8,35 +8,15 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from capnet.captions import Caption
-from capnet.errors import CapnetError
+from capnet.captions import Caption, DoubtPolicy
 from capnet.photos.find import unescaped_name
 
 # What would break a line or a column, drive a terminal, or is no text at all.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _UNSAFE_IN_CSV = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 _FORMULA = re.compile(r"\A(?=[\t\r\n]|\s*[=+@-])")
-
-
-@dataclass(frozen=True)
-class DoubtPolicy:
-    """What becomes of a caption with less than `min_confidence`."""
-
-    min_confidence: float | None = None
-    withhold: bool = True
-
-    def __post_init__(self) -> None:
-        if not 0 <= (self.min_confidence or 0) <= 1:
-            raise CapnetError(f"`min_confidence` is {self.min_confidence}, but should be 0 to 1")
-
-    def is_doubtful(self, caption: Caption) -> bool:
-        return caption.confidence < (self.min_confidence or 0)
-
-    def shown_text(self, caption: Caption) -> str:
-        return "" if self.withhold and self.is_doubtful(caption) else caption.text
 
 
 class ExistingResults(NamedTuple):

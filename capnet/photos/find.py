@@ -11,10 +11,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from PIL import Image
-
 from capnet.errors import CapnetError, PhotoError, reason
-from capnet.photos.load import RAW_SUFFIXES, Photo
+from capnet.photos.load import RAW_SUFFIXES, InMemory, Photo
 from capnet.storage.files import check_writable
 
 log = logging.getLogger(__name__)
@@ -106,12 +104,12 @@ def walk(folder: Path) -> Iterator[Path | PhotoError]:
     return descend(folder)
 
 
-def find_photos(paths: Iterable[Photo]) -> Iterator[Photo | PhotoError]:
+def find_photos(paths: Iterable[Photo | PhotoError]) -> Iterator[Photo | PhotoError]:
     """Each named file, and the photos under each named folder."""
     raw = videos = 0
     unread: Counter[str] = Counter()
     for path in paths:
-        if isinstance(path, Image.Image) or not os.path.isdir(path):
+        if isinstance(path, InMemory | PhotoError) or not os.path.isdir(path):
             yield path
             continue
         for file in walk(Path(path)):

@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+import re
 import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from PIL import ExifTags, Image
@@ -16,7 +18,17 @@ from capnet.photos.colour import profile_transform, to_srgb
 from capnet.photos.formats import check_size, jpeg_without_end, load_pixels, open_image
 from capnet.photos.packed import read_packed, shard_of
 
-Photo = str | os.PathLike[str] | Image.Image
+
+@dataclass(frozen=True)
+class PhotoBytes:
+    """A photo's file, held in memory."""
+
+    content: bytes = field(repr=False)
+    name: str = "<bytes>"
+
+
+InMemory = Image.Image | PhotoBytes  # these are never cached
+Photo = str | os.PathLike[str] | InMemory
 
 MAX_BYTES = 2 * 10**9  # a file is read whole; this holds the most pixels as 16-bit RGBA
 # A larger photo is decoded alone, which bounds memory however many threads are loading.
@@ -44,7 +56,11 @@ _decoding_alone = threading.RLock()
 def photo_name(photo: Photo) -> str:
     if isinstance(photo, Image.Image):
         return os.fsdecode(getattr(photo, "filename", "")) or "<image in memory>"
-    return os.fspath(photo)
+    return photo.name if isinstance(photo, PhotoBytes) else os.fspath(photo)
+
+
+def photo_path(photo: Photo) -> str | None:
+    return None if isinstance(photo, InMemory) else os.fspath(photo)
 
 
 def photo_digest(path: str | os.PathLike[str]) -> str:
@@ -55,16 +71,17 @@ def photo_digest(path: str | os.PathLike[str]) -> str:
 def read_photo_bytes(path: str | os.PathLike[str]) -> bytes:
     """The file's content, to hash and then give to `decode_photo`."""
     with _as_photo_error(path):
+        if re.match("(?i)(https?|ftp):/", os.fspath(path)) and not os.path.exists(path):
+            raise ValueError("capnet fetches nothing from the web; download the photo first")
         if shard := shard_of(Path(path)):
             return read_packed(shard, Path(path))
         return _regular_file(path).read_bytes()
 
 
-def decode_photo(
-    content: bytes, path: str | os.PathLike[str], min_side: int | None = None
-) -> Image.Image:
+def decode_photo(content: bytes, path: Photo, min_side: int | None = None) -> Image.Image:
     """As `load_photo`, from the bytes that were read at `path`. Errors name that path."""
     with _as_photo_error(path):
+        _check_length(len(content))
         image = open_image(content)
         if content.startswith(depth.TIFF_SIGNATURES) and (
             image is None or depth.pillow_misreads(image)
@@ -86,6 +103,8 @@ def load_photo(photo: Photo, min_side: int | None = None) -> Image.Image:
     With `min_side`, a large JPEG is decoded at a reduced size that keeps both sides at least
     that long.
     """
+    if isinstance(photo, PhotoBytes):
+        return decode_photo(photo.content, photo, min_side)
     if not isinstance(photo, Image.Image):
         return decode_photo(read_photo_bytes(photo), photo, min_side)
     with _as_photo_error(photo), _decoding_alone:  # two threads must not read one image's file
@@ -136,13 +155,17 @@ def _regular_file(path: str | os.PathLike[str]) -> Path:
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise ValueError("a folder, not a photo" if stat.S_ISDIR(status.st_mode) else "not a file")
-    if status.st_size == 0:
-        raise ValueError("the file is empty")
-    if status.st_size > MAX_BYTES:
-        raise ValueError(f"the file is over the limit of {MAX_BYTES // 10**9} GB")
+    _check_length(status.st_size)
     if Path(path).suffix.lower() in RAW_SUFFIXES:  # Pillow would read only its thumbnail
         raise ValueError("camera RAW files are not read; export a JPEG")
     return Path(path)
+
+
+def _check_length(size: int) -> None:
+    if size == 0:
+        raise ValueError("the file is empty")
+    if size > MAX_BYTES:
+        raise ValueError(f"the file is over the limit of {MAX_BYTES // 10**9} GB")
 
 
 def _loaded(image: Image.Image, content: bytes, min_side: int | None) -> Image.Image:
