@@ -233,6 +233,7 @@ def _captions(
             finished=draft.finished,
             kind=description.kind,
             keywords=description.keywords,
+            _keyword_support=description.keyword_support,
         )
         captions[photo].append(caption)
     return captions

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, TypeVar
 
 from capnet.errors import CapnetError, PhotoError
@@ -30,6 +30,7 @@ class Caption:
     keywords: tuple[str, ...] = ()  # with `keywords`, what is shown, surest first
     alternatives: tuple[Caption, ...] = ()  # with `n_best`, the runners-up in order
     doubtful: bool = False  # with `min_confidence`, whether it is below that
+    _keyword_support: tuple[float, ...] = field(default=(), repr=False, compare=False)
 
     def __str__(self) -> str:
         return self.text
@@ -65,6 +66,12 @@ class DoubtPolicy:
             doubtful=self.is_doubtful(caption),
             alternatives=tuple(map(self.applied, caption.alternatives)),
         )
+
+
+def keyword_confidences(caption: Caption) -> dict[str, float]:
+    """From 0 to 1. The first keyword is the subject, so it has the caption's confidence."""
+    values = (caption.confidence, *caption._keyword_support[1:])
+    return dict(zip(caption.keywords, values, strict=False))
 
 
 C = TypeVar("C", bound=Caption | None)

@@ -32,6 +32,7 @@ class Description:
     kind: str | None = None
     keywords: tuple[str, ...] = ()
     confidence: float | None = None  # where the caption is only the kind, the chance of that
+    keyword_support: tuple[float, ...] = ()
 
 
 class Request:
@@ -108,7 +109,8 @@ class Request:
             ]
         drafts = self._final(drafts)
         keywords = photo.keywords(self._keywords, drafts[0].words) if self._keywords else ()
-        return Description(drafts, name, keywords)
+        support = tuple(map(photo.support, keywords))
+        return Description(drafts, name, keywords, keyword_support=support)
 
     def _final(self, drafts: list[Draft]) -> list[Draft]:
         """The `n_best` of `drafts`, in their last wording. Edits can make two the same."""
