@@ -161,6 +161,11 @@ def one_line(text: str) -> str:
     return _UNSAFE.sub(" ", text)
 
 
+def xml_safe(text: str) -> str:
+    """As `one_line`, but line breaks stay."""
+    return "\n".join(map(one_line, text.splitlines()))
+
+
 def tab_separated(image: str | None, *columns: str) -> str:
     """`path<TAB>caption`. A path that would not survive that is written as a JSON string."""
     name = image or ""

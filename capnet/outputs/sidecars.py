@@ -1,11 +1,9 @@
 """A file beside each photo."""
 
 import errno
-import functools
 import logging
 import os
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from capnet.captions import Caption
 from capnet.errors import CapnetError
 from capnet.outputs.lines import DoubtPolicy, one_line
 from capnet.photos.find import is_photo_name
+from capnet.photos.pairs import Listings, is_raw
 from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text, read_bytes, write_bytes
 
 log = logging.getLogger(__name__)
@@ -55,7 +54,7 @@ class SidecarWriter:
     ) -> None:
         self._kind, self._naming, self._doubt = kind, naming, doubt
         self._overwrite, self._skip_existing = overwrite, skip_existing
-        self._stem_counts = functools.lru_cache(maxsize=64)(_stem_counts)
+        self._listings = Listings()
         self.kept = self.skipped = 0
 
     def wants(self, photo: Path | str) -> bool:
@@ -100,26 +99,30 @@ class SidecarWriter:
         return True
 
     def _path(self, photo: Path) -> Path:
-        path = photo.parent / (photo.name + self._kind.suffix)
-        if self._naming == "stem" and self._stem_counts(photo.parent)[photo.stem.casefold()] < 2:
-            path = photo.parent / (photo.stem + self._kind.suffix)
-        upper_case = path.with_suffix(path.suffix.upper())
-        return upper_case if os.path.exists(upper_case) and not os.path.exists(path) else path
+        return sidecar_path(photo, self._kind.suffix, self._naming, self._listings)
 
     def _skip(self, why: object) -> None:
         self.skipped += 1
         log.warning("skipped %s", why)
 
 
-def _content(path: Path) -> bytes:
-    if is_photo_name(os.path.realpath(path)):
+def sidecar_path(photo: Path, suffix: str, naming: str, listings: Listings) -> Path:
+    """photo.jpg.EXT if `naming` is "full", or if photo.EXT would be another photo's as well."""
+    name = photo.name
+    if naming == "stem":
+        others = set(listings.namesakes(photo)) - set(listings.partners(photo))
+        if not any(is_photo_name(file.name) or is_raw(file) for file in others):
+            name = photo.stem
+    path, upper_case = photo.parent / (name + suffix), photo.parent / (name + suffix.upper())
+    return upper_case if os.path.exists(upper_case) and not os.path.exists(path) else path
+
+
+def check_not_photo(path: Path) -> None:
+    target = Path(os.path.realpath(path))
+    if is_photo_name(target.name) or is_raw(target):
         raise CapnetError(f"{path}: it is a link to a photo")
+
+
+def _content(path: Path) -> bytes:
+    check_not_photo(path)
     return read_bytes(path, MAX_DOCUMENT_BYTES) if os.path.isfile(path) else b""
-
-
-def _stem_counts(folder: Path) -> Counter[str]:
-    try:
-        names = os.listdir(folder)
-    except OSError:  # reported when the photo is read, or the file written
-        names = []
-    return Counter(Path(name).stem.casefold() for name in names if is_photo_name(name))

@@ -3,6 +3,7 @@
 import io
 import struct
 from contextlib import suppress
+from typing import IO
 
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
@@ -20,19 +21,27 @@ def open_image(content: bytes) -> Image.Image | None:
     """`Image.open` without its pixel limit, which is below a phone's 200 million."""
     if content.startswith(_JPEG_START):  # zeros in place of a lost end would decode as noise
         content = content.rstrip(b"\0")
+    return open_header(io.BytesIO(content))
+
+
+def open_header(file: IO[bytes]) -> Image.Image | None:
+    """The picture in `file`, with its size and metadata. No pixels are decoded yet."""
+    start = file.read(16)
     Image.preinit()
     for name in _FORMATS:
         if name not in Image.OPEN:
             Image.init()
         factory, accepts = Image.OPEN[name]
-        if accepts and accepts(content[:16]) is True:
+        if accepts and accepts(start) is True:
             with suppress(SyntaxError, IndexError, TypeError, struct.error):  # not this format
-                return factory(io.BytesIO(content), "")
-    if content[4:8] == b"ftyp":
+                file.seek(0)
+                return factory(file, "")
+    if start[4:8] == b"ftyp":
         import pillow_heif
 
         with suppress(SyntaxError):
-            return pillow_heif.HeifImageFile(io.BytesIO(content))
+            file.seek(0)
+            return pillow_heif.HeifImageFile(file)
     return None
 
 
