@@ -1,5 +1,6 @@
 """From photos or their features to captions. Nothing else makes a `Caption`."""
 
+import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from capnet.captions import Caption, CaptionList, DoubtPolicy
 from capnet.decoding.request import Description, Request
 from capnet.errors import CapnetError, PhotoError
 from capnet.features.photos import CHUNK, Encoded, Extractor, open_encoder
+from capnet.features.taught import NameSources, teach
 from capnet.model.confidence import confidences
 from capnet.model.folder import ModelSource, TrainedModel, load_model
 from capnet.model.gated import GatedModel
@@ -53,18 +55,36 @@ class Captioner:
         device: str | None = None,
         speed: str | None = None,
         no_cache: bool = False,
+        names: NameSources | None = None,
+        only_names: bool = False,
     ) -> Self:
         """Open the shipped model, a run folder or a hub repository id.
 
         `speed` is "fast", "balanced" or "best"; by default, what the model was trained on.
+        `names` and `only_names` are those of `with_names`.
         """
+        if only_names and names is None:
+            raise CapnetError("`only_names` needs `names`")
         chosen = pick_device(device)
-        return cls(load_model(model), chosen, speed, no_cache)
+        captioner = cls(load_model(model), chosen, speed, no_cache)
+        return captioner if names is None else captioner.with_names(names, only_names=only_names)
+
+    def with_names(self, names: NameSources, only_names: bool = False) -> Self:
+        """A captioner that shares this one's model and encoder, and knows just these taught names.
+
+        `names` is a file with a name a line, a folder with a sub-folder of photos for each name, a
+        mapping from names to their photos, or a list of those. With `only_names`, keywords are
+        limited to them.
+        """
+        taught, captioner = teach(self._model, self._extractor, names, only_names), copy.copy(self)
+        captioner._model = replace(self._model, taught=taught)
+        return captioner
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
         """Every word that the model can write."""
-        return self._model.vocabulary.words
+        taught = self._model.taught.spellings if self._model.taught else ()
+        return tuple(dict.fromkeys(self._model.vocabulary.words + taught))
 
     @overload
     def caption(
@@ -149,7 +169,7 @@ class Captioner:
     ) -> tuple[Tensor, tuple[str, ...], Tensor]:
         """The photo's features, its caption's words, and the id that the LSTM read before each."""
         request, features = Request(self._model, **options), self._features(photo)
-        words = caption_features(request, features)[0].words
+        words = request.describe(features)[0].drafts[0].words  # the model's, not a taught name
         inputs = [Vocabulary.START, *self._model.vocabulary.encode(words[:-1])]
         return features, words, torch.tensor(inputs, device=features.device)
 
@@ -223,13 +243,13 @@ def _captions(
     values = [value for batch in batches for part in in_halves(judge, batch) for value in part]
     captions: list[list[Caption]] = [[] for _ in descriptions]
     for (photo, draft), confidence in zip(pairs, values, strict=True):
-        description = descriptions[photo]
+        description, words = descriptions[photo], draft.renamed or draft.words
         caption = Caption(
-            text=request.text(draft.words),
+            text=request.text(words),
             logprob=draft.logprob,
-            confidence=description.confidence or confidence,
+            confidence=max(description.confidence or confidence, draft.least_confidence),
             image=paths[photo],
-            words=draft.words,
+            words=words,
             finished=draft.finished,
             kind=description.kind,
             keywords=description.keywords,

@@ -16,8 +16,10 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"capnet {__version__}")
     top = parser.add_subparsers(required=True, metavar="COMMAND")
     running, writing = (_model, _device, _speed, _no_cache), (_decoding, _steering)
-    _command(top, photos.caption, _caption, _output, _confidence, *running, _shard, *writing)
-    alt = _command(top, photos.alt, _alt, _confidence, *running, *writing)
+    _command(
+        top, photos.caption, _caption, _output, _confidence, *running, _shard, *writing, _names
+    )
+    alt = _command(top, photos.alt, _alt, _confidence, *running, *writing, _names)
     alt.set_defaults(sentence_case=True)
     _command(top, photos.search, _search, *running)
     _command(top, experiments.train, _train, _resume, _datasets, _device, _no_cache)
@@ -98,6 +100,13 @@ def _steering(parser: ArgumentParser) -> None:
     add("--must", action="append", metavar="WORD", help="always write this; may be repeated")
     add("--neutral", action="store_const", const=True, help="never guess anyone's gender")
     add("--sentence-case", action=BooleanOptionalAction, help="a first capital and a full stop")
+
+
+def _names(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("your own names").add_argument
+    what = "a file with a name a line, or a folder with a sub-folder of photos for each; repeatable"
+    add("--names", action="append", metavar="PATH", help=what)
+    add("--only-names", action="store_true", help="take keywords from these names alone")
 
 
 def _train(parser: ArgumentParser) -> None:

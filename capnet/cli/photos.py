@@ -123,7 +123,12 @@ def search(arguments: Namespace) -> int:
 
 def _captioner(arguments: Namespace) -> "capnet.Captioner":
     return capnet.Captioner.load(
-        arguments.model, device=arguments.device, speed=arguments.speed, no_cache=arguments.no_cache
+        arguments.model,
+        device=arguments.device,
+        speed=arguments.speed,
+        no_cache=arguments.no_cache,
+        names=arguments.names,
+        only_names=arguments.only_names,
     )
 
 

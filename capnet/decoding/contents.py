@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from capnet.model import ImageContext
+from capnet.model.naming import RIVALS
 from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 
 # Chosen on dev photos.
@@ -16,7 +17,6 @@ _SURE = 0.85  # the mass at which a narrower name takes the place of a broader o
 _NAME_SUPPORT = 0.06, 0.4
 _RIVAL_SUPPORT = 0.06, 0.7  # for a name so like the subject that it may be a second guess at it
 _DETAIL_SUPPORT = 0.035, 0.15
-_RIVALS = 0.38  # a cosine between two names' centred text vectors
 _BROAD = 5.3  # the breadth of names such as "animal" and "food"
 _RARE = 6.0  # the rarity of a word that one training photo in 400 has
 _FAMILIAR = 60.0  # nats of rarity, summed over the learnt words that are likely present
@@ -42,13 +42,15 @@ class Contents:
         return self.ranked[0]
 
     def support(self, word: str) -> float:
-        """How far the photo bears `word` out, from 0 to 1."""
-        names, (token,) = self.model.names, self.model.vocabulary.encode([word])
-        name = names.meaning(word)
+        """How far the photo bears `word` out, from 0 to 1. Its subject is taken as sure."""
+        names = self.model.names
         if word in _VAGUE:
             return 0.0 if self.strangeness else 1.0
-        if name in names.lineage(self.subject):
-            return 1.0
+        return 1.0 if names.meaning(word) in names.lineage(self.subject) else self.evidence(word)
+
+    def evidence(self, word: str) -> float:
+        """The greater of the word's presence and its mass."""
+        name, (token,) = self.model.names.meaning(word), self.model.vocabulary.encode([word])
         learnt = float(self.presence[token]) if token < self.model.learnt else 0.0
         return max(learnt, 0.0 if name is None else float(self.mass[name]))
 
@@ -60,7 +62,7 @@ class Contents:
 
     def shows(self, word: str) -> bool:
         """Whether the name `word` may stay in a caption."""
-        name = self.model.names.meaning(word) or 0
+        name = self.model.names.number(word)
         if self.is_open(word):  # no caption taught the model when to write it
             return self.support(word) >= _NAME_SUPPORT[1] and (
                 self.is_subject(word) or not self._is_rival(name)
@@ -76,15 +78,10 @@ class Contents:
         return self.model.vocabulary.encode([word])[0] >= self.model.learnt
 
     def _is_rival(self, name: int) -> bool:
-        return self._cosines([name, self.subject])[0][1] > _RIVALS
+        return self.model.scorer.cosines([name, self.subject])[0][1] > RIVALS
 
     def _needed(self, if_familiar: float, if_strange: float) -> float:
         return if_familiar + self.strangeness * (if_strange - if_familiar)
-
-    def _cosines(self, names: list[int]) -> list[list[float]]:
-        vectors = self.model.scorer.centred(torch.tensor(names, device=self.model.rarity.device))
-        directions = torch.nn.functional.normalize(vectors)
-        return (directions @ directions.T).tolist()
 
     def narrowest(self, name: int) -> int:
         """`name`, or the narrowest kind of it that is sure."""
@@ -105,7 +102,7 @@ class Contents:
             if (name := names.meaning(word)) is not None and name != self.subject:
                 sureness[name] = self.support(word)
         order = [self.subject, *sorted(sureness, key=lambda name: -sureness[name])]
-        cosines = self._cosines(order)
+        cosines = self.model.scorer.cosines(order)
         chosen: list[int] = []
         for place, name in enumerate(order):
             repeats = any(

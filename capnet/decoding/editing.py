@@ -28,6 +28,8 @@ class Draft:
     words: tuple[str, ...]
     logprob: float
     finished: bool
+    renamed: tuple[str, ...] = ()  # `words` with the user's own names, if any were taught
+    least_confidence: float = 0.0  # from a name that the model's own confidence knows nothing of
 
 
 def edit(

@@ -42,8 +42,8 @@ def prune(words: Sequence[str], photo: Contents) -> list[str]:
 
 def _is_shown(phrase: Phrase, earlier: Sequence[Phrase], photo: Contents) -> bool:
     names = photo.model.names
-    name = names.meaning(phrase.head) or 0
-    said_again = any(names.are_akin(name, names.meaning(other.head) or 0) for other in earlier)
+    name = names.number(phrase.head)
+    said_again = any(names.are_akin(name, names.number(other.head)) for other in earlier)
     is_second = "another" in phrase.determiner or names[name].family == "person"
     return photo.shows(phrase.head) and (is_second or not said_again)
 
@@ -55,10 +55,7 @@ def _plainer(
     if not (is_compound or _are_supported(phrase.modifiers, photo)):
         phrase = phrase._replace(modifiers=[])
     names = photo.model.names
-    if (
-        not _GROUPS.isdisjoint(phrase.determiner)
-        and names[names.meaning(phrase.head) or 0].number == "mass"
-    ):
+    if not _GROUPS.isdisjoint(phrase.determiner) and names.named(phrase.head).number == "mass":
         phrase = phrase._replace(determiner=[])
     if follows_cut and not _POSSESSIVES.isdisjoint(phrase.determiner):  # its owner may be gone
         phrase = phrase._replace(determiner=["a"])
@@ -80,7 +77,7 @@ def _weaker_link(phrase: Phrase, earlier: Sequence[Phrase], photo: Contents) -> 
     verb = phrase.link[: -len(relation.split())]
     if not _are_supported(relation.split(), photo) or relation == "of":
         relation = _WEAKER.get(relation, "with")
-    subject, other = (names[names.meaning(p.head) or 0].family for p in (earlier[0], phrase))
+    subject, other = (names.named(p.head).family for p in (earlier[0], phrase))
     if relation == "near" and subject == "person" and other in ("thing", "clothing", "food"):
         relation = "with"
     has_verb = len(verb) <= 2 and _are_supported(verb, photo) and relation != "with"
@@ -91,7 +88,7 @@ def _verb_alone(words: Sequence[str], earlier: Sequence[Phrase], photo: Contents
     """What can stay of `words` when their object is cut: "swimming", of "is swimming in"."""
     names = photo.model.names
     verb, *rest = [word for word in words if word not in ("is", "are")] or [""]
-    is_alive = bool(earlier) and names[names.meaning(earlier[0].head) or 0].family in (
+    is_alive = bool(earlier) and names.named(earlier[0].head).family in (
         "animal",
         "person",
     )

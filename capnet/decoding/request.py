@@ -10,13 +10,16 @@ from torch import Tensor
 from capnet.decoding import beam
 from capnet.decoding.contents import Contents, find_contents
 from capnet.decoding.editing import Draft, as_picture_of, by_truth, edit
+from capnet.decoding.renaming import Renaming
 from capnet.decoding.steering import OneOrMoreWords, Steering
 from capnet.decoding.stepper import Hypothesis
 from capnet.errors import CapnetError
+from capnet.model.decoding_options import DecodingOptions
 from capnet.model.folder import TrainedModel
 from capnet.model.kinds import PictureKind
 from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.model.parts import unit_vectors
+from capnet.model.taught import Match
 from capnet.text.english import with_a_or_an, without_gender
 from capnet.text.gender import NEUTRAL
 from capnet.text.tokens import as_sentence
@@ -51,6 +54,11 @@ class Request:
     ) -> None:
         self.model, self._sentence_case, self._neutral = model, sentence_case, neutral
         self._options = model.decoding.changed(**options)
+        self._renaming, self._max_length = None, self._options.max_length
+        if model.taught and model.vocabulary.names:
+            self._renaming = Renaming(model.taught, model.vocabulary.names, prefix, ban, must)
+            prefix, ban, must = self._renaming.prefix, self._renaming.ban, self._renaming.must
+            self._options = _with_room(self._options, self._renaming.room)
         self._steering = Steering.of(model.vocabulary, self._options, prefix, ban, must)
         self._keywords = _checked_keywords(keywords, model)
         steering, decode = self._steering, model.vocabulary.decode
@@ -70,7 +78,11 @@ class Request:
         if self.model.kinds:
             kinds = self.model.kinds.classify(unit_vectors(features).cpu())
         found = self._search(features, options.kept)
-        return list(map(self._described, found, find_contents(network, features), kinds))
+        photos = find_contents(network, features)
+        descriptions = list(map(self._described, found, photos, kinds))
+        if not self._renaming:
+            return descriptions
+        return list(map(self._renamed, descriptions, photos, self._renaming.matches(features)))
 
     def trace(self, features: Tensor) -> list[list[Draft]]:
         steps = beam.trace(self.model.network, features, self._options, self._steering)
@@ -97,7 +109,9 @@ class Request:
         opening, name = (kind.opening, kind.kind) if kind else ("", None)
         if kind and opening and not opening.endswith(" of") and self._allows(opening.split()):
             draft = Draft(tuple(opening.split()), math.log(kind.probability), finished=True)
-            return Description([draft], name, (kind.kind,)[: self._keywords], kind.probability)
+            keywords: tuple[str, ...] = (kind.kind,) if self._keywords else ()
+            support: tuple[float, ...] = (kind.probability,) * len(keywords)
+            return Description([draft], name, keywords, kind.probability, support)
         drafts = edit(found, photo, self._allows)
         if not (self._options.sample or self._options.diversity):
             drafts = by_truth(drafts, found, photo)
@@ -111,6 +125,31 @@ class Request:
         keywords = photo.keywords(self._keywords, drafts[0].words) if self._keywords else ()
         support = tuple(map(photo.support, keywords))
         return Description(drafts, name, keywords, keyword_support=support)
+
+    def _renamed(self, general: Description, photo: Contents, matches: list[Match]) -> Description:
+        assert self._renaming
+        renaming = self._renaming
+        drafts: dict[object, Draft] = {}  # two general names may give way to the same one
+        for place, draft in enumerate(general.drafts):
+            renamed = renaming.rename(draft, photo, matches, self._allows_renamed)
+            drafts.setdefault(place if self._options.sample else renamed.renamed, renamed)
+        own = dict(zip(general.keywords, general.keyword_support, strict=True))
+        keywords = renaming.keywords(own, photo, matches)
+        return replace(
+            general,
+            drafts=list(drafts.values()),
+            keywords=tuple(keywords)[: self._keywords],
+            keyword_support=tuple(keywords.values())[: self._keywords],
+        )
+
+    def _allows_renamed(self, words: Sequence[str], before: Sequence[str]) -> bool:
+        """Whether `words` keep as much of the caller's steering and lengths as `before` did."""
+        start = len(self._prefix)
+        return (
+            self._options.min_length <= _length(words) <= self._max_length
+            and list(words[:start]) == list(before[:start])
+            and self._required.intersection(before).issubset(words)
+        )
 
     def _final(self, drafts: list[Draft]) -> list[Draft]:
         """The `n_best` of `drafts`, in their last wording. Edits can make two the same."""
@@ -146,6 +185,14 @@ class Request:
                 self.model.vocabulary.decode(getattr(self._steering, name))
             )
         return "|".join(f"{k}:{v}" for k, v in given.items() if v and k not in unused)
+
+
+def _with_room(options: DecodingOptions, words: int) -> DecodingOptions:
+    """For a search that leaves room for that many more words."""
+    most = options.max_length - words
+    if most < 1:
+        raise CapnetError(f"`prefix` and `must` do not fit in `max_length` ({options.max_length})")
+    return options.changed(max_length=most, min_length=min(options.min_length, most))
 
 
 def _length(words: Sequence[str]) -> int:

@@ -113,11 +113,15 @@ def _tokens(vocabulary: Vocabulary, argument: str, text: object) -> list[str]:
 
 
 def _word_list(vocabulary: Vocabulary, argument: str, given: OneOrMoreWords) -> list[str]:
-    is_list = isinstance(given, Iterable) and not isinstance(given, str)
     words = []
-    for word in given if is_list else [given]:  # type: ignore[union-attr]
-        if word is not None:
-            if len(tokens := _tokens(vocabulary, argument, word)) != 1:
-                raise CapnetError(f"`{argument}`: {word!r} is not one word; give each by itself")
-            words += tokens
+    for word in each_word(given):
+        if len(tokens := _tokens(vocabulary, argument, word)) != 1:
+            raise CapnetError(f"`{argument}`: {word!r} is not one word; give each by itself")
+        words += tokens
     return list(dict.fromkeys(words))
+
+
+def each_word(given: OneOrMoreWords) -> list[str]:
+    """What is not text is kept, for the caller to refuse."""
+    words = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    return [word for word in words if word is not None]

@@ -12,6 +12,7 @@ from capnet.errors import CapnetError
 from capnet.model import CaptionModel, ModelConfig, build_model
 from capnet.model.decoding_options import DecodingOptions
 from capnet.model.kinds import KindClassifier
+from capnet.model.taught import TaughtNames
 from capnet.storage.downloads import hub_file, is_hub_id
 from capnet.storage.encoder_spec import EncoderSpec
 from capnet.storage.files import content_hash, read_bytes, stamp, unstamp, user_path, write_bytes
@@ -49,6 +50,7 @@ class TrainedModel:
     trained_on: frozenset[int]  # the `fingerprints` of its training photos
     tuned: Mapping[str, torch.Tensor] = field(default_factory=dict)  # encoder tensors of its own
     kinds: KindClassifier | None = None
+    taught: TaughtNames | None = None  # added when it is used, and never stored with it
 
     def text(self, words: Sequence[str]) -> str:
         return self.vocabulary.tokenizer.join(words)

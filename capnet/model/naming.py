@@ -4,11 +4,15 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from capnet.text.names import NameList
 
 SHARPNESS = 125.0  # nats for a cosine of 1
 _EXACTNESS = 0.3  # a name that covers 40 others must be three times as likely as one of them
+_HUBNESS = 0.5  # the share of a name's similarity to the mean photo that is taken off
+_TYPICALITY = 0.1  # the share of its similarity to the mean name that is added
+RIVALS = 0.38  # the cosine above which two names may be guesses at one thing
 
 
 class NameEvidence(NamedTuple):
@@ -56,6 +60,19 @@ class NameScorer(nn.Module):
     def centred(self, names: Tensor) -> Tensor:
         """[..., dim]: the text vectors of `names` [...], less the mean one."""
         return self.directions[names] * self.scales[names][..., None]
+
+    def offset(self, vectors: Tensor, mean_photo: Tensor) -> Tensor:
+        """The nats to add for each of `vectors`, so that none gains by being near every photo."""
+        return SHARPNESS * (vectors @ (_TYPICALITY * self.mean - _HUBNESS * mean_photo))
+
+    def nearest(self, vector: Tensor) -> int:
+        """The name whose text vector is nearest `vector`."""
+        return int((normalize(self.directions.float()) @ (vector - self.mean)).argmax())
+
+    def cosines(self, names: list[int]) -> list[list[float]]:
+        """Between the centred text vectors of each two of `names`."""
+        directions = normalize(self.centred(torch.tensor(names, device=self.mean.device)))
+        return (directions @ directions.T).tolist()
 
     def forward(self, unit_vectors: Tensor) -> NameEvidence:
         with torch.autocast(unit_vectors.device.type, enabled=False):  # cosines differ by little

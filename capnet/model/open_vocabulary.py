@@ -21,7 +21,7 @@ from torch.nn import functional
 from capnet.model.base import ImageContext, Merged, RowLayout
 from capnet.model.config import ModelConfig
 from capnet.model.gated import GatedModel
-from capnet.model.naming import NameEvidence, NameScorer
+from capnet.model.naming import RIVALS, NameEvidence, NameScorer
 from capnet.model.parts import unit_vectors
 from capnet.text.gender import FEMALE, MALE
 from capnet.text.vocabulary import Vocabulary
@@ -122,6 +122,16 @@ class OpenVocabularyModel(GatedModel):
             presence=self.presence(self.image.standard(features), image.hints),
             name_mass=evidence.mass,
         )
+
+    def presence_logits(self, features: Tensor) -> Tensor:
+        """[photos, learnt tokens], for a caller that needs no more of `encode_image`."""
+        assert self.hints
+        hints = self.hints(unit_vectors(features) - self.image.mean)
+        return self.presence(self.image.standard(features), hints)
+
+    def are_alike(self, one: int, other: int) -> bool:
+        """Whether two names may be meant for the same thing."""
+        return self.names.are_akin(one, other) or self.scorer.cosines([one, other])[0][1] > RIVALS
 
     def _slot_keys(self, tokens: Tensor, evidence: NameEvidence) -> Tensor:
         """[photos, slots, embedding + 1]: each slot's weights in the softmax layer, and bias."""

@@ -90,9 +90,9 @@ def read_bytes(path: Path, limit: int | None = None) -> bytes:
         raise CapnetError(f"{path}: cannot read: {reason(error)}") from error
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int | None = None) -> str:
     """A user's text file, gzipped or not, in whatever encoding it has, with `\\n` line ends."""
-    content = read_bytes(path)
+    content = read_bytes(path, limit)
     try:
         content = gzip.decompress(content) if path.suffix == ".gz" else content
     except (OSError, EOFError, zlib.error) as error:

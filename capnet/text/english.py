@@ -1,6 +1,7 @@
 """Small repairs to a caption's English. A word here is a token, so a name is one word."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Container, Sequence
 from itertools import pairwise
 
@@ -21,7 +22,7 @@ _COLLECTIONS = frozenset("bunch couple flock group herd pair row set".split())
 _CONTAINERS = frozenset("assortment basket bowl box lot lots pile plate stack tray variety".split())
 _PORTIONS = frozenset("bit bite game half kind piece pieces slice slices type".split())
 _TAKES_AN = re.compile(
-    r"(?!uni(?!n|d|m)|us[eu]|ut[ei]|uri|uk|eu|ewe|one\b)[aeiou]|hour|honou?r|suv|rv"
+    r"(?!uni(?!n|d|m)|us[eu]|ut[ei]|uri|uk|eu|ewe|one\b)[aeiou]|hour|honou?r|suv|rv|8|1[18]\b"
 )
 _LONGEST_MODIFIERS = 4
 
@@ -42,7 +43,7 @@ def is_head(words: Sequence[str], place: int, names: NameList) -> bool:
 
 def is_plural(word: str, names: NameList) -> bool:
     """Whether a name or its synonym is in the plural."""
-    name = names[names.meaning(word) or 0]
+    name = names.named(word)
     if word in names.forms:
         return name.number == "pair" or word == name.plural != name.text
     return name.number == "pair" or (word.endswith("s") and names.meaning(word[:-1]) is not None)
@@ -97,8 +98,16 @@ def with_a_or_an(words: Sequence[str], names: NameList | None) -> list[str]:
             article = (
                 names[names.forms[following]].article if names and following in names.forms else ""
             )
-            mended[place] = article or ("an" if _TAKES_AN.match(following) else "a")
+            mended[place] = article or article_for(following)
     return mended
+
+
+def article_for(text: str) -> str:
+    """ "a" or "an", by how `text` is likely to sound."""
+    if re.match(r"[A-Z]{1,3}(?![A-Za-z])", text):  # spelt out, as "MRI" and "X100" are
+        return "an" if text[0] in "AEFHILMNORSX" else "a"
+    without_accents = unicodedata.normalize("NFD", text.lower())
+    return "an" if _TAKES_AN.match(without_accents) else "a"
 
 
 def without_stutter(words: Sequence[str]) -> list[str]:

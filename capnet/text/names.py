@@ -59,6 +59,13 @@ class NameList:
         """The name that `word` is a form or a synonym of. "man" and "woman" mean "person"."""
         return self._meanings.get(word)
 
+    def number(self, word: str) -> int:
+        """The `meaning` of a word that is known to have one."""
+        return self._meanings[word]
+
+    def named(self, word: str) -> Name:
+        return self._names[self._meanings[word]]
+
     def lineage(self, number: int) -> list[int]:
         """A name, and then ever broader ones."""
         lineage = [number]

@@ -7,7 +7,6 @@ import torch
 
 from capnet.features.texts import TextEmbedder
 from capnet.model.kinds import KindClassifier, shipped_kinds
-from capnet.model.naming import SHARPNESS
 from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 from capnet.storage.encoder_spec import EncoderSpec
 from capnet.text.names import shipped_names
@@ -16,10 +15,8 @@ from capnet.text.vocabulary import Vocabulary
 log = logging.getLogger(__name__)
 
 # Chosen on dev photos.
-_HUBNESS = 0.5  # the share of a name's similarity to the mean photo that is taken off
 _MENTIONS = 0.3  # nats of prior for each factor of e in the captions that have a name
 _LISTS = 0.8  # and for each public label list that has it
-_TYPICALITY = 0.1  # the share of its similarity to the mean name that is added
 _FAMILIES = {"person": -2.0, "place": -1.5, "part": -1.5}  # these are seldom what a photo is of
 
 
@@ -41,8 +38,8 @@ def start_names(network: OpenVocabularyModel, embed: TextEmbedder) -> None:
     ]
     network.scorer.prior.copy_(torch.tensor(prior))
     by_family = torch.tensor([_FAMILIES.get(name.family, 0.0) for name in network.names])
-    offset = _TYPICALITY * network.scorer.mean - _HUBNESS * network.image.mean
-    network.scorer.bias.copy_(network.scorer.prior + by_family + SHARPNESS * (vectors @ offset))
+    offset = network.scorer.offset(vectors, network.image.mean)
+    network.scorer.bias.copy_(network.scorer.prior + by_family + offset)
 
 
 @torch.no_grad()
@@ -65,7 +62,6 @@ def keep_promoted_names(network: OpenVocabularyModel, learnt_before: int) -> Non
 
 
 def kinds_for(encoder: EncoderSpec) -> KindClassifier | None:
-
     classifier, sha256 = shipped_kinds()
     if encoder.weights.sha256 != sha256:
         log.warning("this model will not tell kinds of picture: that needs the published SigLIP")

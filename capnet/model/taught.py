@@ -1,0 +1,217 @@
+"""Names that a user adds to an open vocabulary, and which of them a photo shows.
+
+A listed name competes with the model's own names by its text vector. A name with example photos
+goes to a photo that is near them, and for which the model's own names are much the same.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from capnet.model.naming import SHARPNESS, NameEvidence
+from capnet.model.open_vocabulary import OpenVocabularyModel
+from capnet.model.parts import unit_vectors
+from capnet.text.name_files import ListedName
+from capnet.text.taught import TaughtName, head_name, is_capitalised, split_article
+
+# Chosen on classes that the figures in docs/taught-names.md do not use.
+_LISTED_PRIOR = 4.0  # nats; that of a common name of the model's own
+# A listed name's log odds against all of those, to be written, and to be the best of the list.
+_LIKELY, _POSSIBLE = -3.5, -8.0
+# The log odds that a photo matches a name's examples are a linear function of:
+_SIMILARITY = 22.7  # its mean cosine to them, about the mean photo
+_LIKENESS = -7.1  # their mean cosine to each other
+_OVERLAP = 8.0  # the Bhattacharyya coefficient of its name probabilities and theirs
+_INTERCEPT = -9.7
+# So that one mug is not every mug, a photo must be nearly as like the examples as they are alike.
+_NEARLY = 0.8
+_MOST_LIKENESS = 0.8  # or near copies of one photo would match nothing
+_USUAL_LIKENESS = 0.6  # for a single example
+
+_LIKELIEST = 64  # names that are kept of a set of examples
+_CANDIDATES = 50  # for each photo
+
+
+class Match(NamedTuple):
+    name: TaughtName
+    probability: float  # for a listed name, on the scale of the mass of the model's own
+    has_examples: bool = False
+    is_likely: bool = True  # to be in the photo; if not, it is only the best of the list
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What is kept of one name's photos."""
+
+    spelling: str
+    centre: Tensor  # [dim]: the mean of their directions from the mean photo
+    likeness: float
+    likeliest: Tensor  # of the model's names
+    roots: Tensor  # for each of those, the mean square root of its probability
+    general: int  # the model's name for what they have in common
+    show_a_person: bool
+
+
+def directions(network: OpenVocabularyModel, features: Tensor) -> Tensor:
+    return normalize(unit_vectors(features) - network.image.mean)
+
+
+@torch.no_grad()
+def summarise(network: OpenVocabularyModel, spelling: str, features: Tensor) -> Examples:
+    vectors, count = directions(network, features), len(features)
+    centre = vectors.mean(dim=0)
+    pairs = (float(centre.square().sum()) * count - 1) / max(1, count - 1)
+    likeness = min(pairs, _MOST_LIKENESS) if count > 1 else _USUAL_LIKENESS
+    evidence = network.scorer(unit_vectors(features))
+    roots = evidence.probability.sqrt().mean(dim=0)
+    shared_mass = evidence.mass.sqrt().mean(dim=0, keepdim=True).square()
+    general = int(network.scorer.merit(shared_mass).argmax())
+    is_distinct = float(shared_mass[0, general]) > 0.5
+    family = network.names[general].family
+    may_be_person = not is_distinct or family in ("person", "clothing", "part")
+    show_a_person = may_be_person and _share_with_people(network, features) > 0.5
+    if show_a_person:
+        general = network.names.forms.get("person", general)
+    roots, likeliest = roots.topk(min(_LIKELIEST, len(roots)))
+    return Examples(spelling, centre, likeness, likeliest, roots, general, show_a_person)
+
+
+def _share_with_people(network: OpenVocabularyModel, features: Tensor) -> float:
+    words = [word for word in ("person", "child") if word in network.vocabulary.learnt_words]
+    if not words:
+        return 0.0
+    presence = network.presence_logits(features)[:, network.vocabulary.encode(words)]
+    return float((presence.amax(dim=1) > 0).float().mean())
+
+
+class TaughtNames:
+    """Names go by their number: those with examples, and then the listed ones."""
+
+    def __init__(
+        self,
+        network: OpenVocabularyModel,
+        examples: Sequence[Examples],
+        listed: Sequence[ListedName],
+        vectors: Tensor,
+        only: bool,
+    ) -> None:
+        """`vectors` has a text vector for each of `listed`, which may hold a name twice."""
+        self.only = only  # whether keywords are limited to these names
+        self._network, self._examples, self._listed = network, examples, listed
+        self._vectors = vectors.to(network.image.mean.device)
+        self._bias = _LISTED_PRIOR + network.scorer.offset(self._vectors, network.image.mean)
+        self._numbers: dict[str, int] = {}
+        spellings = [e.spelling for e in examples] + [name.text for name in listed]
+        self.spellings = tuple(dict.fromkeys(split_article(text)[1] for text in spellings))
+        for number, spelling in enumerate(spellings):
+            self._numbers.setdefault(_key(spelling), number)
+        self._described = {_key(name.text) for name in listed if name.description}
+        self._twins: dict[int, int] = {}  # a name of the model's, and the listed one that is it
+        for number, name in enumerate(listed, len(examples)):
+            if (twin := self._twin(name.text)) is not None:
+                self._twins.setdefault(twin, number)
+        self._grammar: dict[int, TaughtName] = {}
+        if examples:
+            self._centres = torch.stack([e.centre for e in examples])
+            self._likeness = self._centres.new_tensor([e.likeness for e in examples])
+            self._likeliest = torch.stack([e.likeliest for e in examples])
+            self._roots = torch.stack([e.roots for e in examples])
+
+    def find(self, text: str) -> TaughtName | None:
+        """The name that `text` is, in any capitals."""
+        number = self._numbers.get(_key(text))
+        return None if number is None else self._name(number)
+
+    def instead_of(self, word: str) -> TaughtName | None:
+        """The listed name for the very thing that the model calls `word`."""
+        name = self._network.names.meaning(word)
+        return self._name(self._twins[name]) if name in self._twins else None
+
+    @torch.inference_mode()
+    def match(self, features: Tensor) -> list[list[Match]]:
+        """Each photo's matches, best first. Examples come before the list."""
+        unit = unit_vectors(features)
+        evidence = self._network.scorer(unit)
+        matches: list[list[Match]] = [[] for _ in range(len(features))]
+        if self._examples:
+            for of_photo, match in zip(matches, self._by_examples(unit, evidence), strict=True):
+                of_photo += [match] if match else []
+        if self._listed:
+            for of_photo, listed in zip(matches, self._by_text(unit, evidence), strict=True):
+                of_photo += listed
+        return matches
+
+    def _by_examples(self, unit: Tensor, evidence: NameEvidence) -> list[Match | None]:
+        similarities = directions(self._network, unit) @ self._centres.T
+        similarity, nearest = similarities.topk(min(_CANDIDATES, len(self._centres)))
+        roots = evidence.probability.gather(1, self._likeliest[nearest].flatten(1)).sqrt()
+        overlap = (roots.unflatten(1, (nearest.shape[1], -1)) * self._roots[nearest]).sum(dim=2)
+        likeness = self._likeness[nearest]
+        odds = _SIMILARITY * similarity + _LIKENESS * likeness + _OVERLAP * overlap + _INTERCEPT
+        best, place = odds.masked_fill(similarity < _NEARLY * likeness, -math.inf).max(dim=1)
+        numbers = nearest.gather(1, place[:, None])[:, 0]
+        return [
+            Match(self._name(number), probability, has_examples=True) if probability > 0.5 else None
+            for number, probability in zip(numbers.tolist(), best.sigmoid().tolist(), strict=True)
+        ]
+
+    def _by_text(self, unit: Tensor, evidence: NameEvidence) -> list[list[Match]]:
+        scorer = self._network.scorer
+        all_own = (SHARPNESS * evidence.similarity + scorer.bias).logsumexp(dim=1, keepdim=True)
+        logits = SHARPNESS * unit @ self._vectors.T + self._bias - all_own
+        best, rows = logits.topk(min(_CANDIDATES, len(self._listed)))
+        masses, matches = evidence.mass.cpu().numpy(), []
+        for photo, (of_photo, listed) in enumerate(zip(best.tolist(), rows.tolist(), strict=True)):
+            found: dict[str, Match] = {}
+            for odds, row in zip(of_photo, listed, strict=True):
+                text = self._listed[row].text
+                if (twin := self._twin(text)) is not None:  # a listed "dog" is any breed too
+                    odds = max(odds, math.log(masses[photo, twin] + 1e-12))
+                if odds > _LIKELY or (odds > _POSSIBLE and not found):
+                    name = self._name(len(self._examples) + row)
+                    match = Match(name, math.exp(min(odds, 0)), is_likely=odds > _LIKELY)
+                    found.setdefault(name.text, match)
+            matches.append(list(found.values()))
+        return matches
+
+    def _twin(self, spelling: str) -> int | None:
+        """The model's name that `spelling` is a form or a synonym of. "man" is not "person"."""
+        names, key = self._network.names, _key(spelling)
+        name = None if key in self._described else names.meaning(key)
+        return None if name is None or names[name].family == "person" else name
+
+    def _name(self, number: int) -> TaughtName:
+        """Worked out when first needed, because a long list has many that no photo shows."""
+        if number not in self._grammar:
+            names, row = self._network.names, number - len(self._examples)
+            if row < 0:
+                spelling, general = self._examples[number].spelling, self._examples[number].general
+            else:
+                spelling, general = self._listed[row].text, self._general(self._listed[row].text)
+            head = head_name(spelling, names)
+            says_what_it_is = head and self._network.are_alike(names.number(head), general)
+            is_one_thing = row < 0 or _key(spelling) in self._described
+            is_proper = is_one_thing and is_capitalised(spelling) and not says_what_it_is
+            self._grammar[number] = TaughtName.of(spelling, general, names, is_proper)
+        return self._grammar[number]
+
+    def _general(self, spelling: str) -> int:
+        """The model's name that is nearest a listed one, or its description."""
+        if (twin := self._twin(spelling)) is not None:
+            return twin
+        row = self._last_rows[_key(spelling)]
+        return self._network.scorer.nearest(self._vectors[row])
+
+    @cached_property
+    def _last_rows(self) -> dict[str, int]:
+        return {_key(name.text): row for row, name in enumerate(self._listed)}
+
+
+def _key(spelling: str) -> str:
+    return split_article(" ".join(spelling.split()))[1].lower()

@@ -1,0 +1,81 @@
+"""The reader of lists of names, and the grammar of a taught name."""
+
+import unicodedata
+
+import pytest
+
+from capnet import CapnetError
+from capnet.text import name_files
+from capnet.text.name_files import read_name_list
+from capnet.text.names import shipped_names
+from capnet.text.phrases import split_phrases
+from capnet.text.taught import TaughtName
+
+NAMES = shipped_names()[0]
+LIST = 'Mésange bleue\ta blue tit\n12" pizza\nBlue Harbour mug\n'
+RIGHT = [("Mésange bleue", "a blue tit"), ('12" pizza', ""), ("Blue Harbour mug", "")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LIST.encode(),
+        LIST.replace("\n", "\r\n").encode("utf-8-sig"),
+        LIST.encode("utf-16"),
+        unicodedata.normalize("NFD", LIST).encode(),
+        ("Name\tDescription\n\n\t\n" + LIST.replace("\n", " \t\n").replace("e H", "e  H")).encode(),
+        LIST.replace('12" pizza', '"12"" pizza"').rstrip().encode(),
+    ],
+)
+def test_a_list_as_people_save_it_reads_the_same(content, tmp_path):
+    (tmp_path / "names.txt").write_bytes(content)
+    assert read_name_list(tmp_path / "names.txt") == RIGHT
+
+
+def test_a_csv_file_has_commas_in_the_place_of_tabs(tmp_path):
+    (tmp_path / "names.csv").write_text('name,description\n"Mug, large",a big blue cup\n')
+    assert read_name_list(tmp_path / "names.csv") == [("Mug, large", "a big blue cup")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\n \n", r"names.txt: the file has no names"),
+        ("Rex\n\ta beagle\n", r"names.txt, line 2: the name has no letter or digit"),
+        ("Rex\n" + "long " * 30, r"line 2: the name is over the limit of 100 characters"),
+        ("Rex\t" + "x" * 3000, r"line 1: the line is over the limit of 2,000 characters"),
+        ("a1\nb2\nc3\nd4\n", r"line 4: the limit is 3 names"),
+    ],
+)
+def test_a_bad_list_is_refused_with_its_line(text, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(name_files, "MOST_NAMES", 3)
+    (tmp_path / "names.txt").write_text(text)
+    with pytest.raises(CapnetError, match=message):
+        read_name_list(tmp_path / "names.txt")
+
+
+@pytest.mark.parametrize(
+    ("spelling", "is_proper", "general", "right"),
+    [
+        ("Rex", True, "a brown dog", "Rex"),
+        ("Rex", True, "a close up of the dog", "a close up of Rex"),
+        ("Rex", True, "two brown dogs", "Rex and another dog"),
+        ("Rex", True, "a group of dogs", "Rex and other dogs"),
+        ("the Old One", False, "a tall tree", "the Old One"),
+        ("an Acme X2", True, "a wheelchair", "an Acme X2"),
+        ("Blue Harbour mug", False, "a blue cup", "a Blue Harbour mug"),
+        ("Blue Harbour mug", False, "his cup", "his Blue Harbour mug"),
+        ("Élan Knife", False, "a knife", "an Élan Knife"),
+        ("Élan Knife", False, "three knives", "three Élan Knives"),
+        ("European finch", False, "a bird", "a European finch"),
+        ("zorblatch", False, "a flock of birds", "a flock of zorblatches"),
+        ("X100 camera", False, "a camera", "an X100 camera"),
+        ("Harbour coffee", False, "a drink", "Harbour coffee"),
+        ("Zeiss binoculars", False, "a telescope", "Zeiss binoculars"),
+        ("Zeiss binoculars", False, "a pair of binoculars", "a pair of Zeiss binoculars"),
+    ],
+)
+def test_a_name_takes_the_right_article_and_number(spelling, is_proper, general, right):
+    (phrase,), _ = split_phrases(general.split(), NAMES)
+    name = TaughtName.of(spelling, NAMES.number(phrase.head), NAMES, is_proper)
+    assert " ".join(name.in_place_of(phrase, NAMES, keep_modifiers=False)) == right
