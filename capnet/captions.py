@@ -69,8 +69,9 @@ class DoubtPolicy:
 
 
 def keyword_confidences(caption: Caption) -> dict[str, float]:
-    """From 0 to 1. The first keyword is the subject, so it has the caption's confidence."""
-    values = (caption.confidence, *caption._keyword_support[1:])
+    """From 0 to 1. The first keyword is the subject, so it is no surer than the caption."""
+    support = caption._keyword_support
+    values = [min(value, caption.confidence) for value in support[:1]] + list(support[1:])
     return dict(zip(caption.keywords, values, strict=False))
 
 

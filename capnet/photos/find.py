@@ -17,6 +17,7 @@ from capnet.storage.files import check_writable
 
 log = logging.getLogger(__name__)
 
+LEADS_OUT = "a link that leads out of the folder"
 PHOTO_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .gif .webp .avif .heic .heif .hif .tif .tiff .bmp "
     ".jp2 .j2k .jpf .jpx .ppm .pgm .pbm .pnm".split()
@@ -47,6 +48,10 @@ _BUNDLE_SUFFIXES = tuple(
 )
 
 
+def is_inside(path: Path, real_folder: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(real_folder)
+
+
 def is_photo_name(name: str) -> bool:
     return os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES
 
@@ -66,11 +71,12 @@ def check_output(path: Path, overwrite: bool, advice: str = "`overwrite=True`") 
     check_writable(path, overwrite, advice)
 
 
-def walk(folder: Path) -> Iterator[Path | PhotoError]:
+def walk(folder: Path, confined: bool = False) -> Iterator[Path | PhotoError]:
     """The files under `folder` in sorted order, and an error for each unreadable folder.
 
     Hidden files and other programs' bundles and thumbnails are left out. Links are followed, but
-    never to a folder that is walked anyway or that leads back here.
+    never to a folder that is walked anyway or that leads back here. If `confined`, a link that
+    leads out of `folder` is an error.
     """
     roots = [Path(os.path.realpath(folder))]
 
@@ -85,6 +91,9 @@ def walk(folder: Path) -> Iterator[Path | PhotoError]:
             if name.startswith(".") or name in _SYSTEM_FOLDERS or name.endswith(_BUNDLE_SUFFIXES):
                 continue
             path = current / entry.name
+            if confined and entry.is_symlink() and not is_inside(path, roots[0]):
+                yield PhotoError(str(path), LEADS_OUT)
+                continue
             try:
                 is_folder = entry.is_dir()
             except OSError as error:
@@ -104,7 +113,9 @@ def walk(folder: Path) -> Iterator[Path | PhotoError]:
     return descend(folder)
 
 
-def find_photos(paths: Iterable[Photo | PhotoError]) -> Iterator[Photo | PhotoError]:
+def find_photos(
+    paths: Iterable[Photo | PhotoError], confined: bool = False
+) -> Iterator[Photo | PhotoError]:
     """Each named file, and the photos under each named folder."""
     raw = videos = 0
     unread: Counter[str] = Counter()
@@ -112,7 +123,7 @@ def find_photos(paths: Iterable[Photo | PhotoError]) -> Iterator[Photo | PhotoEr
         if isinstance(path, InMemory | PhotoError) or not os.path.isdir(path):
             yield path
             continue
-        for file in walk(Path(path)):
+        for file in walk(Path(path), confined):
             if isinstance(file, PhotoError) or is_photo_name(file.name):
                 yield file
             elif (suffix := file.suffix.lower()) in RAW_SUFFIXES:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -71,9 +72,11 @@ def save_index(index: Index, path: Path) -> None:
         log.warning("the index will be built again next time. %s", error)
 
 
-def updated(old: Index, folder: Path, extractor: Extractor) -> tuple[Index, list[PhotoError]]:
+def updated(
+    old: Index, folder: Path, extractor: Extractor, photos: Iterable[Path] | None = None
+) -> tuple[Index, list[PhotoError]]:
     """`old` itself if nothing has changed. A photo that has only moved is in the feature cache."""
-    names, states, errors = _scan(folder)
+    names, states, errors = _scan(folder, photos)
     old_keys = zip(old.names, map(tuple, old.states.tolist()), strict=True)
     known = {key: row for row, key in enumerate(old_keys)}
     rows = torch.tensor([known.get(key, -1) for key in zip(names, states, strict=True)]).long()
@@ -98,11 +101,13 @@ def updated(old: Index, folder: Path, extractor: Extractor) -> tuple[Index, list
     return index, errors
 
 
-def _scan(folder: Path) -> tuple[list[str], list[tuple[int, ...]], list[PhotoError]]:
+def _scan(
+    folder: Path, photos: Iterable[Path] | None
+) -> tuple[list[str], list[tuple[int, ...]], list[PhotoError]]:
     names, errors = [], []
     states: list[tuple[int, ...]] = []
     above = len(str(folder / "_")) - 1
-    for photo in find_photos([folder]):
+    for photo in find_photos([folder]) if photos is None else photos:
         if isinstance(photo, PhotoError):
             errors.append(photo)
             continue

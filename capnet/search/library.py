@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -53,7 +54,10 @@ class Library:
         device: torch.device,
         speed: str | None = None,
         no_cache: bool = False,
+        select: Callable[[Sequence[str]], Iterable[Path]] | None = None,
     ) -> None:
+        """Given the names in the index, `select` chooses the photos to index in place of all."""
+        self._select = select
         if not isinstance(model.network, MergeModel):
             raise CapnetError("search needs a merge model: an inject model's LSTM reads the photo")
         self._folder, self._network = folder, model.network.to(device)
@@ -88,7 +92,9 @@ class Library:
 
     def update(self) -> None:
         """Take in the photos that were added, changed, moved or deleted."""
-        index, self.unreadable = updated(self._index, _folder(self._folder), self._extractor)
+        folder = _folder(self._folder)
+        photos = self._select(self._index.names) if self._select else None
+        index, self.unreadable = updated(self._index, folder, self._extractor, photos)
         for error in self.unreadable:
             log.warning("skipped %s", error)
         if self._path and index is not self._index:
