@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from capnet.metrics import Scores as Scores
     from capnet.news.captioner import NewsCaptioner as NewsCaptioner
     from capnet.news.training import train_news as train_news
+    from capnet.outputs.job import write_captions as write_captions
     from capnet.photos.find import sample_photos as sample_photos
     from capnet.photos.load import load_photo as load_photo
     from capnet.search import Library as Library
@@ -41,6 +42,7 @@ _HOMES = {
     "score": "evaluation.score",
     "train": "training",
     "train_news": "news.training",
+    "write_captions": "outputs.job",
 }
 __all__ = list(_HOMES)
 

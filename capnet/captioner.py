@@ -125,9 +125,7 @@ class Captioner:
         doubtful: str = "withhold",
         **options: Any,
     ) -> Iterator[Caption | PhotoError]:
-        if doubtful not in ("withhold", "mark"):
-            raise CapnetError(f'`doubtful` is {doubtful!r}, but should be "withhold" or "mark"')
-        doubt = DoubtPolicy(min_confidence, withhold=doubtful == "withhold")
+        doubt = DoubtPolicy.of(min_confidence, doubtful)
         results = caption_photos(self, photos, **options)
         return (r if isinstance(r, PhotoError) else doubt.applied(r) for r in results)
 
@@ -245,7 +243,7 @@ def _captions(
     for (photo, draft), confidence in zip(pairs, values, strict=True):
         description, words = descriptions[photo], draft.renamed or draft.words
         caption = Caption(
-            text=request.text(words),
+            text=request.text(words, description.keywords),
             logprob=draft.logprob,
             confidence=max(description.confidence or confidence, draft.least_confidence),
             image=paths[photo],

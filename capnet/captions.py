@@ -50,6 +50,12 @@ class DoubtPolicy:
         if not 0 <= (self.min_confidence or 0) <= 1:
             raise CapnetError(f"`min_confidence` is {self.min_confidence}, but should be 0 to 1")
 
+    @classmethod
+    def of(cls, min_confidence: float | None, doubtful: str) -> DoubtPolicy:
+        if doubtful not in ("withhold", "mark"):
+            raise CapnetError(f'`doubtful` is {doubtful!r}, but should be "withhold" or "mark"')
+        return cls(min_confidence, withhold=doubtful == "withhold")
+
     def is_doubtful(self, caption: Caption) -> bool:
         return caption.confidence < (self.min_confidence or 0)
 

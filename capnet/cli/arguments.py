@@ -25,5 +25,6 @@ def decoding(arguments: Namespace) -> dict[str, Any]:
         "sentence_case",
         "keywords",
         "neutral",
+        "template",
     )
     return {name: getattr(arguments, name, None) for name in names}

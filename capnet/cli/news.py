@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import capnet
 from capnet.cli.arguments import columns, overrides
-from capnet.cli.tally import Tally
 from capnet.errors import CapnetError
 from capnet.outputs.lines import as_json, tab_separated
 from capnet.photos.find import find_photos, is_photo_name
+from capnet.photos.tally import Tally
 from capnet.runtime.progress import around_bars
 
 if TYPE_CHECKING:

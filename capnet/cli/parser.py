@@ -52,6 +52,7 @@ def _caption(parser: ArgumentParser) -> None:
     add("--samples", action="store_true", help="caption a few sample photos")
     add("--n-best", type=int, metavar="N", help="give the N best captions of each photo")
     add("--keywords", type=int, metavar="N", help="also name up to N things that are shown")
+    add("--template", metavar="TEXT", help="literal text around {caption} and {keywords}")
     what = "leave a doubtful caption's text out (the default), or only mark it"
     add("--doubtful", choices=("withhold", "mark"), default="withhold", help=what)
 
@@ -65,6 +66,10 @@ def _output(parser: ArgumentParser) -> None:
     add("--skip-existing", action="store_true", help="keep the results there are, and add the rest")
     what = "photo.jpg.EXT (the default for xmp) or photo.EXT (that for txt)"
     add("--sidecar-name", choices=("full", "stem"), help=what)
+    add("--sidecar-extension", metavar="EXT", help="for txt, such as .caption")
+    add("--append", action="store_true", help="for txt: add to the file that is there, once")
+    add("--refresh", action="store_true", help="for xmp: also redo capnet's own, unedited captions")
+    add("--embed", action="store_true", help="write xmp into the photos themselves; needs exiftool")
 
 
 def _confidence(parser: ArgumentParser) -> None:

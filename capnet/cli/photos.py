@@ -5,18 +5,17 @@ import logging
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 import capnet
 from capnet.cli.arguments import decoding
 from capnet.cli.piped import with_standard_input
-from capnet.cli.tally import Tally, photos_of_shard
 from capnet.errors import CapnetError, PhotoError
-from capnet.outputs import Writer, open_writer
+from capnet.outputs import open_writer
 from capnet.outputs.lines import DoubtPolicy, as_json, one_line, tab_separated
-from capnet.outputs.sidecars import SidecarWriter
+from capnet.outputs.sidecars import SidecarWriter, WriteOptions
+from capnet.photos.tally import Tally, photos_of_shard
 from capnet.runtime.processes import Shard
 
 log = logging.getLogger(__name__)
@@ -30,44 +29,19 @@ def caption(arguments: Namespace) -> int:
     is_shared = not arguments.shard and Shard.of_job().count > 1
     if arguments.output and is_shared and not arguments.skip_existing:
         raise CapnetError("under torchrun, every process writes --output. Add --skip-existing")
+    doubt = DoubtPolicy.of(arguments.min_confidence, arguments.doubtful)
+    options = {field.name: getattr(arguments, field.name) for field in fields(WriteOptions)}
     with (
-        open_writer(
-            arguments.format,
-            arguments.output,
-            DoubtPolicy(arguments.min_confidence, withhold=arguments.doubtful == "withhold"),
-            overwrite=arguments.overwrite,
-            skip_existing=arguments.skip_existing,
-            sidecar_name=arguments.sidecar_name,
-            with_keywords=arguments.keywords is not None,
-        ) as writer,
+        open_writer(arguments.format, arguments.output, doubt, **options) as writer,
         with_standard_input(paths) as (paths, piped_photo),
     ):
         if piped_photo and (arguments.skip_existing or isinstance(writer, SidecarWriter)):
             raise CapnetError("a piped photo has no path, which sidecars and --skip-existing need")
-        return _write_captions(arguments, paths, piped_photo, writer)
+        from capnet.outputs.job import caption_into
 
-
-def _write_captions(
-    arguments: Namespace, paths: list[str], piped_photo: str | None, writer: Writer
-) -> int:
-    from capnet.captioner import caption_photos
-
-    photos, tally = photos_of_shard(paths, arguments.shard), Tally()
-
-    def wanted() -> Iterator[Any]:
-        yield from (p for p in photos if isinstance(p, PhotoError) or writer.wants(p))
-        tally.done += writer.kept
-
-    def as_typed(result: capnet.Caption | PhotoError) -> capnet.Caption | PhotoError:
-        if isinstance(result, PhotoError):
-            return PhotoError("-", result.cause) if result.photo == piped_photo else result
-        return replace(result, image="-") if result.image == piped_photo else result
-
-    results = caption_photos(_captioner(arguments), wanted(), **decoding(arguments))
-    writer.write(tally.successes(map(as_typed, results), "captioning"))
-    if writer.kept:
-        log.info("%d photo(s) had a result already", writer.kept)
-    return tally.status or int(writer.skipped > 0)
+        photos, captioner = photos_of_shard(paths, arguments.shard), _captioner(arguments)
+        counts = caption_into(writer, captioner, photos, decoding(arguments), piped_photo)
+    return int(counts.skipped > 0)
 
 
 def alt(arguments: Namespace) -> int:

@@ -22,6 +22,7 @@ from capnet.model.parts import unit_vectors
 from capnet.model.taught import Match
 from capnet.text.english import with_a_or_an, without_gender
 from capnet.text.gender import NEUTRAL
+from capnet.text.template import DEFAULT_KEYWORDS, Template
 from capnet.text.tokens import as_sentence
 
 MOST_KEYWORDS = 50
@@ -50,6 +51,7 @@ class Request:
         sentence_case: bool | None = None,
         keywords: int | None = None,
         neutral: bool | None = None,
+        template: str | None = None,
         **options: Any,
     ) -> None:
         self.model, self._sentence_case, self._neutral = model, sentence_case, neutral
@@ -60,6 +62,9 @@ class Request:
             prefix, ban, must = self._renaming.prefix, self._renaming.ban, self._renaming.must
             self._options = _with_room(self._options, self._renaming.room)
         self._steering = Steering.of(model.vocabulary, self._options, prefix, ban, must)
+        self._template = Template(template)
+        if keywords is None and self._template.has_keywords:
+            keywords = DEFAULT_KEYWORDS
         self._keywords = _checked_keywords(keywords, model)
         steering, decode = self._steering, model.vocabulary.decode
         self._prefix, self._required = decode(steering.prefix), set(decode(steering.required))
@@ -88,9 +93,10 @@ class Request:
         steps = beam.trace(self.model.network, features, self._options, self._steering)
         return [list(map(self._draft, step)) for step in steps]
 
-    def text(self, words: Sequence[str]) -> str:
+    def text(self, words: Sequence[str], keywords: Sequence[str] = ()) -> str:
         text = self.model.text(words)
-        return as_sentence(text) if self._sentence_case and text else text
+        text = as_sentence(text) if self._sentence_case and text else text
+        return self._template.filled(text, keywords)
 
     def _search(self, features: Tensor, count: int) -> list[list[Draft]]:
         options = self._options.model_copy(update={"n_best": count})

@@ -1,27 +1,31 @@
 """Writing captions out. A new format is a class and a line in the table."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from capnet.errors import CapnetError
 from capnet.outputs.appending import AppendingWriter
 from capnet.outputs.documents import Coco, Gallery
+from capnet.outputs.embedding import EmbeddingWriter
 from capnet.outputs.lines import Csv, DoubtPolicy, FileFormat, JsonLines, Text
 from capnet.outputs.locks import locked
-from capnet.outputs.sidecars import SidecarFormat, SidecarWriter, TextSidecar
+from capnet.outputs.sidecars import SidecarWriter, WriteOptions
 from capnet.outputs.streams import StreamWriter
-from capnet.outputs.xmp import XmpSidecar
+from capnet.outputs.text_sidecars import TextSidecars
+from capnet.outputs.xmp_sidecars import XmpSidecars
 from capnet.photos.find import check_output
+from capnet.text.template import Template
 
-FORMATS: dict[str, type[FileFormat] | type[SidecarFormat]] = {
+FORMATS: dict[str, type[FileFormat] | type[SidecarWriter]] = {
     "text": Text,
     "jsonl": JsonLines,
     "csv": Csv,
     "coco": Coco,
     "html": Gallery,
-    "txt": TextSidecar,
-    "xmp": XmpSidecar,
+    "txt": TextSidecars,
+    "xmp": XmpSidecars,
 }
 
 _BY_SUFFIX = {
@@ -34,41 +38,37 @@ _BY_SUFFIX = {
     ".xmp": "xmp",
 }
 
+# The formats that each option is for. Without a format, an option of only one chooses that one.
+_FORMATS_OF_OPTION = {
+    "embed": ["xmp"],
+    "refresh": ["xmp"],
+    "append": ["txt"],
+    "sidecar_extension": ["txt"],
+    "sidecar_name": ["txt", "xmp"],
+}
 
 Writer = StreamWriter | AppendingWriter | SidecarWriter
 
 
 @contextmanager
 def open_writer(
-    format_name: str | None,
-    path: Path | None,
-    doubt: DoubtPolicy,
-    *,
-    overwrite: bool = False,
-    skip_existing: bool = False,
-    sidecar_name: str | None = None,
-    with_keywords: bool = False,
+    format_name: str | None, path: Path | None, doubt: DoubtPolicy, **given: Any
 ) -> Iterator[Writer]:
     """What could not be written is refused here, before any photo is read."""
-    name = format_name or _BY_SUFFIX.get(path.suffix.lower() if path else "", "text")
-    if overwrite and skip_existing:
-        raise CapnetError("`overwrite` replaces results and `skip_existing` keeps them; choose one")
-    if with_keywords and name not in ("text", "jsonl", "csv"):
-        raise CapnetError(f"`keywords` goes into text, jsonl and csv, not {name}")
-    format_class = FORMATS[name]
-    if issubclass(format_class, SidecarFormat):
+    options = WriteOptions(**given)
+    name = format_name or _implied_format(path, options)
+    _check_options(name, options)
+    format_class = EmbeddingWriter if options.embed else FORMATS[name]
+    if issubclass(format_class, SidecarWriter):
         if path:
             raise CapnetError(
                 f'`format="{name}"` writes a file beside each photo, and takes no `output`'
             )
-        sidecar = format_class()
-        yield SidecarWriter(
-            sidecar, sidecar_name or sidecar.naming, doubt, overwrite, skip_existing
-        )
+        with closing(format_class(options, doubt)) as writer:
+            yield writer
         return
-    kind = format_class(with_keywords=with_keywords)
-    if sidecar_name:
-        raise CapnetError('`sidecar_name` is for `format="txt"` and xmp')
+    kind = format_class(with_keywords=options.keywords is not None)
+    overwrite, skip_existing = options.overwrite, options.skip_existing
     if path is None:
         if skip_existing:
             raise CapnetError('`skip_existing` needs `output`, or `format="txt"` or xmp')
@@ -82,3 +82,31 @@ def open_writer(
         # Only now can no other run make the file between this look and the write.
         check_output(path, overwrite or skip_existing, "`overwrite=True` or `skip_existing=True`")
         yield StreamWriter(kind, path, doubt, skip_existing)
+
+
+def _implied_format(path: Path | None, options: WriteOptions) -> str:
+    if path:
+        return _BY_SUFFIX.get(path.suffix.lower(), "text")
+    for option, formats in _FORMATS_OF_OPTION.items():
+        if getattr(options, option) and len(formats) == 1:
+            return formats[0]
+    return "text"
+
+
+def _check_options(name: str, options: WriteOptions) -> None:
+    if name not in FORMATS:
+        raise CapnetError(f"`format` is {name!r}, but should be one of {', '.join(FORMATS)}")
+    if options.sidecar_name not in (None, "full", "stem"):
+        raise CapnetError(f'`sidecar_name` is {options.sidecar_name!r}, not "full" or "stem"')
+    for option, formats in _FORMATS_OF_OPTION.items():
+        if getattr(options, option) and name not in formats:
+            wanted = " and ".join([f'`format="{formats[0]}"`', *formats[1:]])
+            raise CapnetError(f"`{option}` is for {wanted}")
+    for option in ("skip_existing", "refresh", "append"):
+        if options.overwrite and getattr(options, option):
+            raise CapnetError(f"`overwrite` replaces results and `{option}` keeps them; choose one")
+    if options.append and options.skip_existing:
+        raise CapnetError("`append` adds to the files that `skip_existing` passes over; choose one")
+    is_in_text = Template(options.template).has_keywords
+    if options.keywords is not None and name in ("coco", "html", "txt") and not is_in_text:
+        raise CapnetError(f"{name} has no field for `keywords`. Put {{keywords}} in a `template`")

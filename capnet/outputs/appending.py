@@ -32,7 +32,7 @@ class AppendingWriter:
     def __init__(self, kind: FileFormat, path: Path, doubt: DoubtPolicy) -> None:
         self._format, self._path, self._doubt = kind, path, doubt
         self._asked_for: set[str] = set()
-        self.kept = 0
+        self.written = self.kept = 0
         with locked(path, WAIT_SECONDS):
             content = read_bytes(path) if path.exists() else b""
         self._start_from(content)  # without the lock, since a long file takes seconds
@@ -61,6 +61,7 @@ class AppendingWriter:
                         self.kept += 1
                     elif caption:
                         text += self._format.record(caption, self._doubt)
+                        self.written += 1
                     self._write_or_undo(file, content := text.encode(errors="replace"))
             except OSError as error:
                 raise CapnetError(f"{self._path}: cannot write: {reason(error)}") from error

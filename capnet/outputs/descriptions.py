@@ -4,9 +4,10 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from capnet.errors import CapnetError, reason
-from capnet.outputs.lines import xml_safe
+from capnet.outputs.lines import one_line, xml_safe
 from capnet.outputs.sidecars import check_not_photo, sidecar_path
 from capnet.photos import xmp
 from capnet.photos.descriptions import (
@@ -25,25 +26,35 @@ from capnet.storage.files import MAX_DOCUMENT_BYTES, write_bytes
 
 
 @dataclass(frozen=True, kw_only=True)
+class KeywordEdit:
+    add: tuple[str, ...]
+    remove: tuple[str, ...]
+    inherited: tuple[str, ...]  # from the photo's other files, which a new list would hide
+    record: tuple[str, ...]  # those to mark as added by capnet
+
+    def applied(self, keywords: Sequence[str]) -> list[str]:
+        kept = [keyword for keyword in keywords if keyword not in self.remove]
+        present = {keyword.casefold() for keyword in kept}
+        return kept + [keyword for keyword in self.add if keyword.casefold() not in present]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Edit:
     """A change to each of a photo's files."""
 
     text: str  # empty to remove the description
-    is_capnets: bool
-    sets_alt_text: bool
-    keywords: tuple[str, ...] | None = None  # all that the photo is to have; None changes none
-    added_keywords: tuple[str, ...] = ()
+    fields: tuple[xmp.Property, ...]  # that get the text
+    digest: str
+    keywords: KeywordEdit | None = None
 
-    @property
-    def digest(self) -> str:
-        if not self.text:
-            return ""
-        return caption_digest(self.text) if self.is_capnets else NO_DIGEST
-
-    @property
-    def text_fields(self) -> list[xmp.Property]:
-        alt_text = [xmp.ALT_TEXT] if self.sets_alt_text else []
-        return [xmp.DESCRIPTION, xmp.IMAGE_DESCRIPTION, *alt_text]
+    @classmethod
+    def of_description(
+        cls, text: str, *, is_capnets: bool, sets_alt_text: bool, keywords: KeywordEdit | None
+    ) -> Self:
+        alt_text = [xmp.ALT_TEXT] if sets_alt_text else []
+        fields = (xmp.DESCRIPTION, xmp.IMAGE_DESCRIPTION, *alt_text)
+        digest = caption_digest(text) if is_capnets else NO_DIGEST
+        return cls(text=text, fields=fields, digest=digest if text else "", keywords=keywords)
 
 
 def write_description(photo: Path, description: PhotoDescription) -> None:
@@ -55,15 +66,11 @@ def write_description(photo: Path, description: PhotoDescription) -> None:
     listings = current_listings(photo.parent)
     places = read_places(photo, listings)
     before = summary(places)
-    keywords = distinct(xml_safe(keyword).strip() for keyword in description.keywords)
-    added = tuple(keyword for keyword in keywords if keyword in description.capnets_keywords)
-    keeps_keywords = (keywords, added) == (before.keywords, before.capnets_keywords)
-    edit = Edit(
-        text=xml_safe(description.text).strip(),
+    edit = Edit.of_description(
+        xml_safe(description.text).strip(),
         is_capnets=description.is_capnets,
         sets_alt_text=not before.alt_text,
-        keywords=None if keeps_keywords else keywords,
-        added_keywords=added,
+        keywords=_keyword_difference(before, description),
     )
     photos = [photo, *listings.partners(photo)]
     targets = {path: file for file in photos for path in sidecars_to_write(file, listings)}
@@ -82,26 +89,43 @@ def sidecars_to_write(photo: Path, listings: Listings, naming: str | None = None
     return list(dict.fromkeys(paths))
 
 
-def edit_sidecar(path: Path, photo: Path, edit: Edit) -> None:
-    """A new sidecar starts as a copy of the one that it would hide."""
+def edit_sidecar(path: Path, photo: Path, edit: Edit) -> bool:
+    """Whether it changed. A new sidecar starts as a copy of the one that it would hide."""
     check_not_photo(path)
     exists = os.path.isfile(path)
     source = path if exists else next(iter(existing_sidecars(photo)), None)
     packet = read_sidecar(source) if source else xmp.Packet(b"", path)
     before = packet.to_bytes()
-    for field in edit.text_fields:
+    for field in edit.fields:
         packet.set_text(field, edit.text)
     packet.set_value(xmp.CAPTION_DIGEST, edit.digest)
-    if edit.keywords is not None:
-        packet.set_list(xmp.SUBJECT, edit.keywords)
-        packet.set_list(xmp.ADDED_KEYWORDS, edit.added_keywords)
+    if edit.keywords:
+        subject = edit.keywords.applied(packet.values(xmp.SUBJECT) or edit.keywords.inherited)
+        packet.set_list(xmp.SUBJECT, subject)
+        packet.set_list(xmp.ADDED_KEYWORDS, edit.keywords.record)
     content = packet.to_bytes()
     if len(content) > MAX_DOCUMENT_BYTES:
         raise CapnetError(f"{path}: it would be over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB")
+    if exists and content == before:
+        return False
     if packet.is_empty():
         _delete(path)
-    elif content != before or not exists:
+    else:
         write_bytes(path, content)
+    return True
+
+
+def _keyword_difference(before: PhotoDescription, after: PhotoDescription) -> KeywordEdit | None:
+    keywords = distinct(one_line(keyword).strip() for keyword in after.keywords)
+    record = tuple(keyword for keyword in keywords if keyword in after.capnets_keywords)
+    if (keywords, record) == (before.keywords, before.capnets_keywords):
+        return None
+    return KeywordEdit(
+        add=tuple(keyword for keyword in keywords if keyword not in before.keywords),
+        remove=tuple(keyword for keyword in before.keywords if keyword not in keywords),
+        inherited=before.keywords,
+        record=record,
+    )
 
 
 def _has_other_text(path: Path, places: Sequence[Place], replaced: str) -> bool:

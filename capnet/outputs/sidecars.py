@@ -1,105 +1,96 @@
-"""A file beside each photo."""
+"""What all formats share that keep each caption with its photo."""
 
 import errno
 import logging
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from capnet.captions import Caption
+from capnet.captions import Caption, DoubtPolicy
 from capnet.errors import CapnetError
-from capnet.outputs.lines import DoubtPolicy, one_line
-from capnet.photos.find import is_photo_name
+from capnet.outputs.lines import one_line
+from capnet.photos.find import is_media_name, is_photo_name
 from capnet.photos.pairs import Listings, is_raw
-from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text, read_bytes, write_bytes
 
 log = logging.getLogger(__name__)
 
 
-class SidecarFormat(ABC):
-    suffix: str
-    naming: str  # by default: "full" is photo.jpg.EXT, and "stem" is photo.EXT
+@dataclass(frozen=True, kw_only=True)
+class WriteOptions:
+    """The output flags of `capnet caption`."""
 
-    @abstractmethod
-    def has_description(self, content: bytes, path: Path) -> bool:
-        """Whether an existing file has a description."""
-
-    @abstractmethod
-    def with_caption(self, content: bytes, path: Path, text: str, overwrite: bool) -> bytes:
-        """`content` is empty if there is no file yet."""
-
-
-class TextSidecar(SidecarFormat):
-    suffix, naming = ".txt", "stem"
-
-    def has_description(self, content: bytes, path: Path) -> bool:
-        try:
-            return bool(content and decode_text(content, path)[0].strip())
-        except CapnetError:  # whatever it holds is not capnet's to replace unasked
-            return True
-
-    def with_caption(self, content: bytes, path: Path, text: str, overwrite: bool) -> bytes:
-        return f"{text}\n".encode()
+    overwrite: bool = False
+    skip_existing: bool = False
+    refresh: bool = False
+    append: bool = False
+    embed: bool = False
+    sidecar_name: str | None = None  # "full" is photo.jpg.EXT, and "stem" is photo.EXT
+    sidecar_extension: str | None = None
+    keywords: int | None = None
+    template: str | None = None
 
 
-class SidecarWriter:
-    def __init__(
-        self,
-        kind: SidecarFormat,
-        naming: str,
-        doubt: DoubtPolicy,
-        overwrite: bool,
-        skip_existing: bool,
-    ) -> None:
-        self._kind, self._naming, self._doubt = kind, naming, doubt
-        self._overwrite, self._skip_existing = overwrite, skip_existing
+class SidecarWriter(ABC):
+    def __init__(self, options: WriteOptions, doubt: DoubtPolicy) -> None:
+        self._options, self._doubt = options, doubt
         self._listings = Listings()
-        self.kept = self.skipped = 0
+        self._seen_raw_files: set[Path] = set()
+        self.written = self.kept = self.skipped = 0
+
+    @abstractmethod
+    def _why_keep(self, photo: Path) -> str | None:
+        """What the photo has already that a caption must not replace, if anything."""
+
+    @abstractmethod
+    def _write_one(self, photo: Path, text: str, keywords: tuple[str, ...]) -> bool:
+        """False if that changed nothing."""
 
     def wants(self, photo: Path | str) -> bool:
-        path = self._path(Path(photo))
+        photo = Path(photo)
+        if photo in self._seen_raw_files:  # it gets the caption of its JPEG
+            return False
+        self._seen_raw_files.update(filter(is_raw, self._listings.partners(photo)))
         try:
-            if self._overwrite or not self._kind.has_description(_content(path), path):
+            if self._options.overwrite or not (why := self._why_keep(photo)):
                 return True
-            if self._skip_existing:
+            if self._options.skip_existing or self._options.refresh:
                 self.kept += 1
             else:
-                advice = "Add `overwrite=True` or `skip_existing=True`"
-                self._skip(f"{path}: it has a description. {advice}")
+                self._skip(why)
         except CapnetError as error:
-            self._skip(error)
+            self._stop_or_skip(error)
         return False
 
     def write(self, captions: Iterable[Caption]) -> None:
-        written = 0
         for caption in captions:
             photo, text = Path(caption.image or ""), one_line(self._doubt.shown_text(caption))
             if self._doubt.is_doubtful(caption):
-                log.warning("%s: doubtful%s", photo, "" if text else ", so no file is written")
+                log.warning("%s: doubtful%s", photo, "" if text else ", so nothing is written")
+            if not text.strip():
+                continue
+            keywords = caption.keywords if self._options.keywords else ()
             try:
-                if text and self._write_one(photo, text):
-                    written += 1
+                # Asked again, since another program may have written a description meanwhile.
+                is_wanted = self._options.overwrite or not self._why_keep(photo)
+                if is_wanted and self._write_one(photo, text, keywords):
+                    self.written += 1
+                else:
+                    self.kept += 1
             except CapnetError as error:
-                if getattr(error.__cause__, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
-                    raise
-                self._skip(error)
-        if self.skipped and not (written or self.kept):
-            raise CapnetError(f"no {self._kind.suffix} file was written")
-        log.info("wrote %d %s file(s)", written, self._kind.suffix)
+                self._stop_or_skip(error)
+        if self.skipped and not (self.written or self.kept):
+            raise CapnetError("no caption was written")
+        log.info("wrote %d caption(s)", self.written)
 
-    def _write_one(self, photo: Path, text: str) -> bool:
-        path = self._path(photo)
-        if self._naming == "stem" and path.stem != photo.stem:
-            log.warning("another photo is named %s, so this caption goes in %s", photo.stem, path)
-        content = _content(path)  # read again: another program may have written it meanwhile
-        if self._kind.has_description(content, path) and not self._overwrite:
-            return False
-        write_bytes(path, self._kind.with_caption(content, path, text, self._overwrite))
-        return True
+    def close(self) -> None:  # noqa: B027
+        pass
 
-    def _path(self, photo: Path) -> Path:
-        return sidecar_path(photo, self._kind.suffix, self._naming, self._listings)
+    def _stop_or_skip(self, error: CapnetError) -> None:
+        if getattr(error.__cause__, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
+            raise error
+        self._skip(error)
 
     def _skip(self, why: object) -> None:
         self.skipped += 1
@@ -108,21 +99,23 @@ class SidecarWriter:
 
 def sidecar_path(photo: Path, suffix: str, naming: str, listings: Listings) -> Path:
     """photo.jpg.EXT if `naming` is "full", or if photo.EXT would be another photo's as well."""
-    name = photo.name
-    if naming == "stem":
-        others = set(listings.namesakes(photo)) - set(listings.partners(photo))
-        if not any(is_photo_name(file.name) or is_raw(file) for file in others):
-            name = photo.stem
+    is_full = naming == "full" or shares_name(photo, listings)
+    name = photo.name if is_full else photo.stem
     path, upper_case = photo.parent / (name + suffix), photo.parent / (name + suffix.upper())
     return upper_case if os.path.exists(upper_case) and not os.path.exists(path) else path
 
 
+def shares_name(photo: Path, listings: Listings) -> bool:
+    others = set(listings.namesakes(photo)) - set(listings.partners(photo))
+    return any(is_photo_name(file.name) or is_raw(file) for file in others)
+
+
+def warn_if_name_is_shared(photo: Path, suffix: str, listings: Listings) -> None:
+    if shares_name(photo, listings):
+        path = sidecar_path(photo, suffix, "full", listings)
+        log.warning("another photo is named %s, so this caption goes in %s", photo.stem, path)
+
+
 def check_not_photo(path: Path) -> None:
-    target = Path(os.path.realpath(path))
-    if is_photo_name(target.name) or is_raw(target):
+    if is_media_name(os.path.realpath(path)):
         raise CapnetError(f"{path}: it is a link to a photo")
-
-
-def _content(path: Path) -> bytes:
-    check_not_photo(path)
-    return read_bytes(path, MAX_DOCUMENT_BYTES) if os.path.isfile(path) else b""

@@ -32,7 +32,7 @@ class StreamWriter:
         content = read_bytes(path) if skip_existing and path and path.exists() else b""
         self._existing = parse_existing(kind, content, path)
         self._done = set(recorded_paths(self._existing.images))
-        self.kept = 0
+        self.written = self.kept = 0
 
     def wants(self, photo: Path | str) -> bool:
         if not self._skip_existing:
@@ -62,6 +62,7 @@ class StreamWriter:
             if record := self._format.record(caption, self._doubt):
                 yield (before + record).encode(errors="replace")
                 before = self._format.separator
+                self.written += 1
         yield (before.removesuffix(self._format.separator) + self._format.tail()).encode()
 
 

@@ -41,6 +41,7 @@ class Place:
     keywords: tuple[str, ...]
     digest: str
     added_keywords: tuple[str, ...]  # by capnet, even if someone has removed them since
+    is_cleared: bool  # capnet wrote a caption here, and someone has deleted it
 
     def is_capnets(self, text: str) -> bool:
         return caption_digest(text) == self.digest
@@ -140,4 +141,5 @@ def _place(path: Path, packet: xmp.Packet, photo: Path, metadata: Metadata) -> P
         keywords=distinct(keywords),
         digest=digest,
         added_keywords=packet.values(xmp.ADDED_KEYWORDS),
+        is_cleared=digest not in ("", NO_DIGEST) and not packet.values(xmp.DESCRIPTION),
     )

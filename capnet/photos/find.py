@@ -56,6 +56,12 @@ def is_photo_name(name: str) -> bool:
     return os.path.splitext(name)[1].lower() in PHOTO_SUFFIXES
 
 
+def is_media_name(name: str) -> bool:
+    """Whether it names a picture or a video, even of a kind that is not read."""
+    kinds = PHOTO_SUFFIXES, RAW_SUFFIXES, _UNREAD_SUFFIXES, _VIDEO_SUFFIXES
+    return any(os.path.splitext(name)[1].lower() in suffixes for suffixes in kinds)
+
+
 def unescaped_name(cell: str) -> str:
     """A CSV file holds a name with control codes, or that is not UTF-8, as a JSON string."""
     with suppress(ValueError):
@@ -66,7 +72,7 @@ def unescaped_name(cell: str) -> str:
 
 def check_output(path: Path, overwrite: bool, advice: str = "`overwrite=True`") -> None:
     """Refuse a file for results that would take a photo's place, or cannot be written."""
-    if is_photo_name(path.name) or is_photo_name(os.path.realpath(path)):
+    if is_media_name(path.name) or is_media_name(os.path.realpath(path)):
         raise CapnetError(f"{path}: that is a photo's name, and photos are never changed")
     check_writable(path, overwrite, advice)
 

@@ -1,5 +1,6 @@
 """An XMP packet, from a sidecar or from inside a photo. What is not set or removed stays."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -72,12 +73,18 @@ class Packet:
                 texts += ["".join(item.itertext()) for item in items]
         return tuple(text.strip() for text in texts if text.strip())
 
+    def english_languages(self, field: Property) -> list[str]:
+        """Those of this field's languages, such as en-GB, that `set_text` replaces."""
+        elements = [e for subject in self._subjects() for e in subject.findall(field.tag)]
+        return [_language(i) for e in elements for i in e.iter(f"{_RDF}li") if _is_english(i)]
+
     def set_text(self, field: Property, text: str) -> None:
         """Replace the default text and the English one, or remove them. Translations are kept."""
+        if self.values(field) == (text,):
+            return
         items = [item for item in self._remove(field) if _language(item) != "x-default"]
-        for item in items:
-            if _language(item).split("-")[0] == "en":
-                item.text = text
+        for item in filter(_is_english, items):
+            item.text = text
         items = [item for item in items if item.text]
         if text or items:
             languages = etree.SubElement(self._add(field), f"{_RDF}Alt")
@@ -95,6 +102,8 @@ class Packet:
                 etree.SubElement(bag, f"{_RDF}li").text = value
 
     def set_value(self, field: Property, value: str) -> None:
+        if self.values(field) == (value,):
+            return
         self._remove(field)
         if value:
             self._add(field).text = value
@@ -129,3 +138,7 @@ class Packet:
 
 def _language(item: Any) -> str:
     return item.get(_LANGUAGE, "x-default").lower()
+
+
+def _is_english(item: Any) -> bool:
+    return bool(re.fullmatch(r"en(-[a-z0-9]+)*", _language(item)))

@@ -1,15 +1,12 @@
 import errno
-import json
 import os
 import shutil
-import subprocess
 
 import pytest
 
 import capnet
+from tests.exif import exiftool, needs_exiftool, xmp_tags
 from tests.support import CAPTION, HOSTILE, draw_dataset
-
-needs_exiftool = pytest.mark.skipif(not shutil.which("exiftool"), reason="exiftool is missing")
 
 # As Adobe's programs write: simple values as attributes, and padding after the packet.
 COMPACT = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
@@ -21,15 +18,12 @@ COMPACT = """<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
 <?xpacket end="w"?>   """
 
 
-def read_back(path):
-    (tags,) = json.loads(
-        subprocess.check_output(["exiftool", "-json", "-XMP:all", "-warning", path])
-    )
-    return {name: value for name, value in tags.items() if name not in ("SourceFile", "XMPToolkit")}
-
-
 def exiftool_writes(path, *tags):
-    subprocess.run(["exiftool", "-quiet", *tags, "-o", path], check=True)
+    exiftool(*tags, "-o", path)
+
+
+def captioned(text):
+    return dict.fromkeys(("Description", "ImageDescription", "AltTextAccessibility"), text)
 
 
 def test_text_files_are_a_dataset_again(caption, tmp_path):
@@ -109,16 +103,16 @@ def test_a_read_only_folder_is_skipped_and_a_full_disk_ends_the_run(
 def test_exiftool_reads_the_caption_back(caption, folder, hostile, naming, name):
     assert caption(folder, "--format", "xmp", "--sidecar-name", naming).status == 0
     text = HOSTILE.replace("\n", " ")
-    assert read_back(folder / name) == {"Description": text, "AltTextAccessibility": text}
+    assert xmp_tags(folder / name) == captioned(text)
 
 
 @needs_exiftool
 def test_other_fields_survive(caption, folder):
     sidecar = folder / "b.png.xmp"
     exiftool_writes(sidecar, "-Rating=3", "-Subject=a", "-Subject=b", "-AltTextAccessibility=mine")
-    before = read_back(sidecar)
+    before = xmp_tags(sidecar)
     assert caption(folder, "--format", "xmp").status == 0
-    assert read_back(sidecar) == before | {"Description": CAPTION}
+    assert xmp_tags(sidecar) == before | {"Description": CAPTION, "ImageDescription": CAPTION}
     assert (before["Rating"], before["Subject"]) == (3, ["a", "b"])
 
 
@@ -132,8 +126,8 @@ def test_overwrite_replaces_the_description_but_not_its_translations(caption, fo
     assert "Add --overwrite" in caption(folder, "--format", "xmp").err
     assert sidecar.read_bytes() == before
     caption(folder, "--format", "xmp", "--overwrite")
-    replaced = dict.fromkeys(("Description", "Description-en-GB", "AltTextAccessibility"), CAPTION)
-    assert read_back(sidecar) == replaced | {"Description-de": "meins"}
+    replaced = captioned(CAPTION) | {"Description-en-GB": CAPTION}
+    assert xmp_tags(sidecar) == replaced | {"Description-de": "meins"}
 
 
 @needs_exiftool
@@ -142,7 +136,7 @@ def test_a_sidecar_with_attributes_is_understood(caption, folder, encoding):
     (sidecar := folder / "b.png.XMP").write_text(COMPACT, encoding, newline="\r\n")
     assert caption(folder, "--format", "xmp").status == 2
     assert caption(folder, "--format", "xmp", "--overwrite").status == 0
-    tags = read_back(sidecar)
+    tags = xmp_tags(sidecar)
     assert (tags["Rating"], tags["Subject"], tags["Description"]) == (4, "K\u00f6ln", CAPTION)
 
 
@@ -155,3 +149,68 @@ def test_a_damaged_sidecar_is_named_and_kept(caption, folder, content, message):
     result = caption(folder, "--format", "xmp", "--overwrite")
     assert (result.status, (folder / "b.png.xmp").read_text()) == (1, content)
     assert message in result.err
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"ohwx dog", "ohwx dog, {}\n"),
+        (b"ohwx dog,\n", "ohwx dog, {}\n"),
+        (b"\r\nRex sits. \r\nRex lies\r\n", "Rex sits. {}\r\nRex lies\r\n"),
+        ("caf\u00e9".encode("utf-16"), "caf\u00e9, {}\n"),
+        (b"a blue square on whiteboard", "a blue square on whiteboard, {}\n"),
+        (b" \n", "{}\n"),
+    ],
+)
+def test_append_adds_to_the_first_line_once(caption, folder, before, after):
+    (folder / "b.txt").write_bytes(before)
+    for _ in range(2):
+        assert caption(folder, "--format", "txt", "--append").status == 0
+        assert (folder / "b.txt").read_bytes() == after.format(CAPTION).encode()
+
+
+def test_append_leaves_a_file_that_is_not_text(caption, folder):
+    (folder / "b.txt").write_bytes(content := (folder / "b.png").read_bytes())
+    assert "b.txt: not text" in caption(folder, "--append").err
+    assert (folder / "b.txt").read_bytes() == content
+
+
+@pytest.mark.parametrize("extension", [".caption", "caption"])
+def test_a_text_sidecar_can_have_another_extension(caption, folder, extension):
+    assert caption(folder, "--sidecar-extension", extension).status == 0
+    assert (folder / "b.caption").read_text() == f"{CAPTION}\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        *(
+            (["--sidecar-extension", extension, "--overwrite"], "not for text files")
+            for extension in (".PNG", "nef", "mov", "png.xmp")
+        ),
+        (["--sidecar-extension", "/../x"], "should be like .caption"),
+        (["--sidecar-extension", "cap", "--format", "xmp"], "is for --format txt"),
+        (["--refresh", "--format", "txt"], "--refresh is for --format xmp"),
+        (["--embed", "--format", "csv"], "--embed is for --format xmp"),
+        (["--refresh", "--overwrite"], "choose one"),
+        (["--append", "--overwrite"], "choose one"),
+        (["--append", "--skip-existing"], "choose one"),
+        (["--format", "txt", "--keywords", 2], "Put {keywords} in a --template"),
+    ],
+)
+def test_flags_that_do_not_fit_are_refused(caption, folder, flags, message):
+    result = caption(folder, *flags)
+    assert (result.status, os.listdir(folder)) == (2, ["b.png"])
+    assert message in result.err
+
+
+def test_python_writes_as_the_command_does(trained, folder):
+    (folder / "bad.jpg").write_text("no")
+    options = {"append": True, "sidecar_extension": ".caption", "template": "ohwx, {caption}"}
+    captioner = capnet.Captioner.load(trained.folder)
+    runs = [capnet.write_captions(folder, captioner, **options) for _ in range(2)]
+    assert [(run.written, run.kept, run.skipped) for run in runs] == [(1, 0, 1), (0, 1, 1)]
+    assert (folder / "b.caption").read_text() == f"ohwx, {CAPTION}\n"
+    assert capnet.write_captions([folder], captioner, output=folder / "all.csv").written == 1
+    with pytest.raises(capnet.CapnetError, match="should be one of text, jsonl"):
+        capnet.write_captions(folder, captioner, format="xml")
