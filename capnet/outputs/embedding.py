@@ -20,7 +20,7 @@ from capnet.photos.boilerplate import is_program_data
 from capnet.photos.descriptions import caption_digest, packet_inside, read_inside
 from capnet.photos.load import pixel_revision, read_photo_bytes
 from capnet.photos.metadata import read_metadata
-from capnet.photos.pairs import is_raw
+from capnet.photos.raw import is_raw
 from capnet.storage.files import atomic_write
 
 if TYPE_CHECKING:

@@ -12,7 +12,8 @@ from capnet.captions import Caption, DoubtPolicy
 from capnet.errors import CapnetError
 from capnet.outputs.lines import one_line
 from capnet.photos.find import is_media_name, is_photo_name
-from capnet.photos.pairs import Listings, is_raw
+from capnet.photos.pairs import Listings
+from capnet.photos.raw import is_raw
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from capnet.errors import CapnetError, PhotoError, reason
-from capnet.photos.load import RAW_SUFFIXES, InMemory, Photo
+from capnet.photos.load import InMemory, Photo
+from capnet.photos.pairs import Listings
+from capnet.photos.raw import RAW_SUFFIXES
 from capnet.storage.files import check_writable
 
 log = logging.getLogger(__name__)
@@ -20,18 +22,19 @@ log = logging.getLogger(__name__)
 LEADS_OUT = "a link that leads out of the folder"
 PHOTO_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .gif .webp .avif .heic .heif .hif .tif .tiff .bmp "
-    ".jp2 .j2k .jpf .jpx .ppm .pgm .pbm .pnm".split()
+    ".jp2 .j2k .jpf .jpx .jxl .ppm .pgm .pbm .pnm".split()
 )
 _VIDEO_SUFFIXES = frozenset(
     ".3gp .avi .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .webm .wmv".split()
 )
 _SAMPLES = ("astronaut.png", "camera.png", "motorcycle_left.png")
 _UNREAD_SUFFIXES = frozenset(
-    ".afphoto .ai .bpg .cin .clip .cur .dcm .dcr .dds .dib .djvu .dpx .emf .eps .exr .fits .fff "
-    ".flif .gpr .hdr .heics .icns .ico .insp .jng .jxl .jxr .k25 .kdc .kra .mef .mng .mos .ora "
-    ".pam .pcd .pct .pcx .pfm .pict .psb .psd .qoi .ras .sgi .srf .svg .svgz .tga .wbmp .wdp .wmf "
-    ".xbm .xcf .xpm".split()
+    ".afphoto .ai .bpg .cin .clip .cur .dcm .dds .dib .djvu .dpx .emf .eps .exr .fits .flif .gpr "
+    ".hdr .heics .icns .ico .insp .jng .jxr .kra .mng .ora .pam .pcd .pct .pcx .pfm .pict .psb "
+    ".psd .qoi .ras .sgi .svg .svgz .tga .wbmp .wdp .wmf .xbm .xcf .xpm .split".split()
 )
+# The library that each of these needs, and the extra that brings it.
+_EXTRAS = dict.fromkeys(RAW_SUFFIXES, ("rawpy", "raw")) | {".jxl": ("pillow_jxl", "jxl")}
 _TEXT_SUFFIXES = frozenset({".txt", ".caption", ".json", ".xmp"})  # common beside each photo
 _PHOTO_START = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|....ftyp(hei|mif1|avif)", re.DOTALL
@@ -122,26 +125,34 @@ def walk(folder: Path, confined: bool = False) -> Iterator[Path | PhotoError]:
 def find_photos(
     paths: Iterable[Photo | PhotoError], confined: bool = False
 ) -> Iterator[Photo | PhotoError]:
-    """Each named file, and the photos under each named folder."""
-    raw = videos = 0
+    """Each named file, and the photos under each named folder. A JPEG stands for its RAW file."""
+    videos, listings = 0, Listings()
+    lacking: Counter[str] = Counter()  # by the extra that they need
     unread: Counter[str] = Counter()
     for path in paths:
         if isinstance(path, InMemory | PhotoError) or not os.path.isdir(path):
             yield path
             continue
         for file in walk(Path(path), confined):
-            if isinstance(file, PhotoError) or is_photo_name(file.name):
+            if isinstance(file, PhotoError):
                 yield file
-            elif (suffix := file.suffix.lower()) in RAW_SUFFIXES:
-                raw += 1
+            elif (suffix := file.suffix.lower()) in RAW_SUFFIXES and listings.partners(file):
+                continue
+            elif suffix in _EXTRAS and not importlib.util.find_spec(_EXTRAS[suffix][0]):
+                lacking[_EXTRAS[suffix][1]] += 1
+            elif suffix in PHOTO_SUFFIXES or suffix in RAW_SUFFIXES:
+                yield file
             elif suffix in _VIDEO_SUFFIXES:
                 videos += 1
             elif suffix in _UNREAD_SUFFIXES:
                 unread[suffix] += 1
             elif suffix not in _TEXT_SUFFIXES and _starts_as_photo(file):
                 unread["without a photo's extension"] += 1
-    if raw or videos:
-        log.warning("passed over %d camera RAW file(s) and %d video(s)", raw, videos)
+    for extra, count in lacking.items():
+        advice = f'To read them, run: pip install "capnet[{extra}]"'
+        log.warning("passed over %d %s file(s). %s", count, extra.upper(), advice)
+    if videos:
+        log.warning("passed over %d video(s)", videos)
     if unread:
         kinds = ", ".join(f"{count} {kind}" for kind, count in unread.most_common())
         log.warning("passed over %d picture(s) of other kinds: %s", unread.total(), kinds)

@@ -13,13 +13,13 @@ MAX_PIXELS = 250_000_000
 
 # Pillow also opens formats, such as EPS, by running another program on the file.
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "TIFF", "BMP", "JPEG2000", "PPM")
-_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _JPEG_LOOKAHEAD = 16  # covers the bytes that libjpeg reads beyond those that it decodes
 
 
 def open_image(content: bytes) -> Image.Image | None:
     """`Image.open` without its pixel limit, which is below a phone's 200 million."""
-    if content.startswith(_JPEG_START):  # zeros in place of a lost end would decode as noise
+    if content.startswith(JPEG_START):  # zeros in place of a lost end would decode as noise
         content = content.rstrip(b"\0")
     return open_header(io.BytesIO(content))
 

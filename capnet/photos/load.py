@@ -6,16 +6,16 @@ import re
 import stat
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from PIL import ExifTags, Image
 
 from capnet.errors import PhotoError, reason
-from capnet.photos import depth
+from capnet.photos import depth, jxl, raw
 from capnet.photos.colour import profile_transform, to_srgb
-from capnet.photos.formats import check_size, jpeg_without_end, load_pixels, open_image
+from capnet.photos.formats import JPEG_START, check_size, jpeg_without_end, load_pixels, open_image
 from capnet.photos.packed import read_packed, shard_of
 
 
@@ -33,11 +33,6 @@ Photo = str | os.PathLike[str] | InMemory
 MAX_BYTES = 2 * 10**9  # a file is read whole; this holds the most pixels as 16-bit RGBA
 # A larger photo is decoded alone, which bounds memory however many threads are loading.
 _SHARED_PIXELS = 50_000_000
-
-RAW_SUFFIXES = frozenset(
-    ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .raw .rw2 .rwl .sr2 "
-    ".srw .x3f".split()
-)
 
 # ImageOps.exif_transpose also rewrites the EXIF block, which fails on some cameras' tags.
 _UPRIGHT = {
@@ -82,6 +77,12 @@ def decode_photo(content: bytes, path: Photo, min_side: int | None = None) -> Im
     """As `load_photo`, from the bytes that were read at `path`. Errors name that path."""
     with _as_photo_error(path):
         _check_length(len(content))
+        # Most RAW files pass for TIFFs of their thumbnails. Some exports name a JPEG .dng.
+        if raw.is_raw(Path(photo_name(path))) and not content.startswith(JPEG_START):
+            return _upright_srgb(raw.read_raw(content, min_side, _decoding_alone), min_side)
+        if content.startswith(jxl.SIGNATURES):
+            with _alone_if_large(*jxl.stored_size(content)):
+                return _upright_srgb(jxl.read_jxl(content), min_side)
         image = open_image(content)
         if content.startswith(depth.TIFF_SIGNATURES) and (
             image is None or depth.pillow_misreads(image)
@@ -93,7 +94,7 @@ def decode_photo(content: bytes, path: Photo, min_side: int | None = None) -> Im
         check_size(*image.size)
         if min_side:
             image.draft(None, (min_side, min_side))
-        with _decoding_alone if image.width * image.height > _SHARED_PIXELS else nullcontext():
+        with _alone_if_large(*image.size):
             return _upright_srgb(_loaded(image, content, min_side), min_side)
 
 
@@ -118,7 +119,8 @@ def load_photo(photo: Photo, min_side: int | None = None) -> Image.Image:
 def is_photo_content(content: bytes) -> bool:
     """Whether these bytes start as a picture in a format that is read."""
     try:
-        return content.startswith(depth.TIFF_SIGNATURES) or open_image(content) is not None
+        signatures = (*depth.TIFF_SIGNATURES, *jxl.SIGNATURES)
+        return content.startswith(signatures) or open_image(content) is not None
     except Exception:  # text can start as BMP or PNM does; a cut JPEG fails on its header
         return content.startswith((b"\xff\xd8", b"\x89PNG"))
 
@@ -151,13 +153,15 @@ def _as_photo_error(photo: Photo) -> Iterator[None]:
         raise PhotoError(photo_name(photo), reason(error)) from error
 
 
+def _alone_if_large(width: int, height: int) -> AbstractContextManager[object]:
+    return _decoding_alone if width * height > _SHARED_PIXELS else nullcontext()
+
+
 def _regular_file(path: str | os.PathLike[str]) -> Path:
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise ValueError("a folder, not a photo" if stat.S_ISDIR(status.st_mode) else "not a file")
     _check_length(status.st_size)
-    if Path(path).suffix.lower() in RAW_SUFFIXES:  # Pillow would read only its thumbnail
-        raise ValueError("camera RAW files are not read; export a JPEG")
     return Path(path)
 
 

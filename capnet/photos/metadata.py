@@ -11,9 +11,10 @@ from typing import IO, Any
 from PIL import ExifTags, Image, PngImagePlugin
 from PIL.TiffImagePlugin import IPTC_NAA_CHUNK, XMP, ImageFileDirectory_v2
 
-from capnet.errors import CapnetError
+from capnet.errors import CapnetError, optional
+from capnet.photos import jxl
 from capnet.photos.formats import open_header
-from capnet.storage.files import decode_text
+from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text
 
 _PNG_START = b"\x89PNG\r\n\x1a\n"
 _CAMERA_TAGS = ExifTags.Base.Make, ExifTags.Base.Model
@@ -47,12 +48,14 @@ def read_metadata(photo: Path) -> Metadata:
     if os.path.isfile(photo):  # opening a pipe would block
         # Parsers raise nearly every type on a damaged file.
         with suppress(Exception), open(photo, "rb") as file:
-            start = file.read(8)
+            start = file.read(12)
             file.seek(0)
             if start.startswith((b"II", b"MM")):  # TIFF, and most RAW formats
                 tags = _read_tiff(file, blocks)
-            elif start == _PNG_START:
+            elif start.startswith(_PNG_START):
                 _read_png(file, blocks)
+            elif start == jxl.CONTAINER:
+                _read_jxl(file, blocks)
             else:
                 _read_other(file, blocks)
     with suppress(Exception):
@@ -110,6 +113,21 @@ def _profile(texts: dict[str, Any], *names: str) -> bytes:
         with suppress(KeyError, ValueError):
             return bytes.fromhex("".join(texts[f"Raw profile type {name}"].split("\n")[3:]))
     return b""
+
+
+def _read_jxl(file: IO[bytes], blocks: _Blocks) -> None:
+    for kind, length in jxl.boxes(file):
+        if kind in (b"xml ", b"Exif", b"brob") and length <= MAX_DOCUMENT_BYTES:
+            content = file.read(length)
+            if kind == b"brob":  # another box, compressed
+                unpack = optional("brotli", "jxl").Decompressor().process
+                kind = content[:4]
+                content = unpack(content[4:], output_buffer_limit=MAX_DOCUMENT_BYTES)
+            if kind == b"xml ":
+                blocks.xmp = content
+            elif kind == b"Exif":  # it should start with an offset, which pillow_jxl leaves out
+                has_offset = not content.startswith((b"II", b"MM"))
+                blocks.exif = content[4 + int.from_bytes(content[:4]) :] if has_offset else content
 
 
 def _read_other(file: IO[bytes], blocks: _Blocks) -> None:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from capnet.photos.load import RAW_SUFFIXES
+from capnet.photos.raw import is_raw
 
 _DEVELOPED_SUFFIXES = frozenset({".jpg", ".jpeg", ".heic", ".heif", ".hif"})
 
@@ -37,10 +37,6 @@ def current_listings(folder: Path) -> Listings:
         return _listings_at(os.path.abspath(folder), folder.stat().st_mtime_ns)
     except OSError:
         return Listings()
-
-
-def is_raw(path: Path) -> bool:
-    return path.suffix.lower() in RAW_SUFFIXES
 
 
 @functools.lru_cache(maxsize=8)

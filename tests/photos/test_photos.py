@@ -214,18 +214,18 @@ def test_other_programs_bundles_are_entered_only_when_named(tmp_path):
 
 
 def test_pictures_that_are_not_read_are_counted(tmp_path, caplog):
-    make(tmp_path, "a.psd", "b.PSD", "c.jxl", "notes.doc", "README")
+    make(tmp_path, "a.psd", "b.PSD", "c.tga", "notes.doc", "README")
     Image.new("RGB", (8, 8)).save(tmp_path / "download.jpg_large", "JPEG")
     os.mkfifo(tmp_path / "pipe")
     assert list(find_photos([tmp_path])) == []
-    counts = "2 .psd, 1 .jxl, 1 without a photo's extension"
+    counts = "2 .psd, 1 .tga, 1 without a photo's extension"
     assert caplog.messages == [f"passed over 4 picture(s) of other kinds: {counts}"]
 
 
-def test_raw_files_and_videos_are_counted_in_one_line(tmp_path, caplog):
-    make(tmp_path, "a.CR2", "b.nef", "sub/c.dng", "d.MOV")
+def test_videos_are_counted_in_one_line(tmp_path, caplog):
+    make(tmp_path, "sub/c.mp4", "d.MOV")
     assert list(find_photos([tmp_path])) == []
-    assert caplog.messages == ["passed over 3 camera RAW file(s) and 1 video(s)"]
+    assert caplog.messages == ["passed over 2 video(s)"]
 
 
 @needs_data
