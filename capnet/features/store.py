@@ -30,6 +30,7 @@ SHARD_ROWS = 4096
 
 _KIND = "feature-cache"
 _MOVED_AT_ONCE = 512  # rows; other processes wait for no more than this
+_TIMEOUT = 120  # seconds to wait for another process
 _REVISIONS = range(8)
 _PHOTOS = "photos (slot INTEGER PRIMARY KEY, digest TEXT UNIQUE, checksum INTEGER)"
 # A row with no entry in `uses` counts as the oldest. A job's `holds` last as long as its lock file
@@ -258,7 +259,7 @@ class RowStore:
         current = (os.getpid(), path.stat().st_ino) if path.exists() else None
         if self._connection is None or current != self._opened:
             self._check_format()
-            connection = sqlite3.connect(path, timeout=120, check_same_thread=False)
+            connection = sqlite3.connect(path, timeout=_TIMEOUT, check_same_thread=False)
             connection.execute(f"CREATE TABLE IF NOT EXISTS {_PHOTOS}")
             self._connection, self._opened = connection, (os.getpid(), path.stat().st_ino)
             self._job, self._job_lock = uuid.uuid4().hex, None
@@ -266,17 +267,24 @@ class RowStore:
 
     def _check_format(self) -> None:
         path = self.folder / "cache.json"
-        if path.exists():
-            unstamp(_KIND, FORMAT_VERSION, read_bytes(path), path)
-        else:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            header = {
-                "encoder": self._encoder,
-                "shape": self._shape,
-                "dtype": self._dtype.str,
-                "shard_rows": SHARD_ROWS,
-            }
-            write_bytes(path, stamp(_KIND, FORMAT_VERSION, header))
+        if not path.exists():
+            self._write_header(path)
+        unstamp(_KIND, FORMAT_VERSION, read_bytes(path), path)
+
+    def _write_header(self, path: Path) -> None:
+        """Only one process may: Windows cannot replace a file that another is reading."""
+        import filelock
+
+        header = {
+            "encoder": self._encoder,
+            "shape": self._shape,
+            "dtype": self._dtype.str,
+            "shard_rows": SHARD_ROWS,
+        }
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(self.folder / "header.lock", timeout=_TIMEOUT):
+            if not path.exists():
+                write_bytes(path, stamp(_KIND, FORMAT_VERSION, header))
 
 
 def _slot(index: sqlite3.Connection, digest: str) -> int | None:

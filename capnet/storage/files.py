@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import shutil
-import tempfile
+import time
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ from capnet.errors import CapnetError, NewerFormatError, reason
 log = logging.getLogger(__name__)
 
 MAX_DOCUMENT_BYTES = 20_000_000  # of a page or a sidecar
+_REPLACE_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)  # seconds
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -41,7 +42,10 @@ def check_writable(path: Path, overwrite: bool, advice: str = "`overwrite=True`"
     _check_replaceable(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
+        # Not `tempfile`: on Windows it takes a refusal for a name in use, and tries 2**31 others.
+        probe = _partial_beside(path)
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError as error:
         raise CapnetError(f"{path}: cannot write: {reason(error)}") from error
 
@@ -58,7 +62,7 @@ def atomic_write(path: Path, partial_name: str | None = None) -> Iterator[IO[byt
     """Open a file that takes the place of `path` only once it is whole and on disk."""
     _check_replaceable(path)
     path = Path(os.path.realpath(path))  # write through a link rather than over it
-    partial = path.with_name(partial_name or f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(partial_name) if partial_name else _partial_beside(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.unlink(missing_ok=True)
@@ -68,12 +72,28 @@ def atomic_write(path: Path, partial_name: str | None = None) -> Iterator[IO[byt
             os.fsync(file.fileno())
         with suppress(OSError):  # there is no earlier file, or the disk keeps no permissions
             shutil.copymode(path, partial)
-        os.replace(partial, path)
+        _replace(partial, path)
     except OSError as error:
         raise CapnetError(f"{path}: cannot write: {reason(error)}") from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _partial_beside(path: Path) -> Path:
+    return path.parent / f".{uuid.uuid4().hex}.partial"
+
+
+def _replace(partial: Path, path: Path) -> None:
+    """Windows refuses while another process has either file open, as a virus scanner often has."""
+    for pause in _REPLACE_PAUSES:
+        try:
+            return os.replace(partial, path)
+        except PermissionError as error:
+            if getattr(error, "winerror", None) is None:
+                raise
+            time.sleep(pause)
+    return os.replace(partial, path)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
