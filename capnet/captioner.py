@@ -22,7 +22,7 @@ from capnet.model.gated import GatedModel
 from capnet.photos.find import find_photos
 from capnet.photos.load import Photo, photo_path
 from capnet.photos.memory import AnyPhoto, as_photos, shown_photos
-from capnet.runtime.devices import in_halves, pick_device
+from capnet.runtime.devices import exclusive, in_halves, pick_device
 from capnet.runtime.workers import workers
 from capnet.text.vocabulary import Vocabulary
 
@@ -43,9 +43,10 @@ class Captioner:
         speed: str | None = None,
         no_cache: bool = False,
     ) -> None:
-        self._model = model
+        self._model, self._device = model, device
         self._extractor = Extractor(open_encoder(model, device, speed, no_cache), need_cache=False)
-        model.network.to(device)
+        with exclusive(device):
+            model.network.to(device)
 
     @classmethod
     def load(
@@ -76,7 +77,9 @@ class Captioner:
         mapping from names to their photos, or a list of those. With `only_names`, keywords are
         limited to them.
         """
-        taught, captioner = teach(self._model, self._extractor, names, only_names), copy.copy(self)
+        with exclusive(self._device):
+            taught = teach(self._model, self._extractor, names, only_names)
+        captioner = copy.copy(self)
         captioner._model = replace(self._model, taught=taught)
         return captioner
 
@@ -133,10 +136,11 @@ class Captioner:
         """The hypotheses that the beam held after each step of the search, likeliest first."""
         request, features = Request(self._model, **options), self._features(photo)
         path = os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
-        return [
-            _captions(request, features, [Description(step)], [path])[0]
-            for step in request.trace(features[0])
-        ]
+        with exclusive(self._device):
+            return [
+                _captions(request, features, [Description(step)], [path])[0]
+                for step in request.trace(features[0])
+            ]
 
     @torch.inference_mode()
     def attention(self, photo: AnyPhoto, **options: Any) -> list[tuple[str, NDArray[np.float32]]]:
@@ -144,14 +148,20 @@ class Captioner:
         network = self._model.network
         if not (isinstance(network, GatedModel) and network.attention):
             raise CapnetError("this model has no attention; train one with model.attention_heads")
-        features, words, inputs = self._replay(photo, options)
-        grids = network.attention_maps(features[0], inputs).cpu().numpy()
+        with exclusive(self._device):
+            features, words, inputs = self._replay(photo, options)
+            grids = network.attention_maps(features[0], inputs).cpu().numpy()
         return list(zip(words, grids, strict=True))
 
     @torch.inference_mode()
     def choices(self, photo: AnyPhoto, **options: Any) -> list[tuple[str, dict[str, float]]]:
         """Each word of the caption, with the probability that every word had in its place."""
-        features, words, inputs = self._replay(photo, options)
+        with exclusive(self._device):
+            return self._choices(*self._replay(photo, options))
+
+    def _choices(
+        self, features: Tensor, words: tuple[str, ...], inputs: Tensor
+    ) -> list[tuple[str, dict[str, float]]]:
         network, tokens = self._model.network, self._model.vocabulary.tokens
         written = inputs.new_tensor([self._model.vocabulary.encode(words)])
         image = network.encode_image(features, needed=written)
@@ -216,9 +226,9 @@ def caption_features(
     request: Request, features: Tensor, paths: Sequence[str | None] | None = None
 ) -> list[Caption]:
     """A caption for each photo. Captioning, evaluation, validation and news all come here."""
-    ranked = _captions(
-        request, features, request.describe(features), paths or [None] * len(features)
-    )
+    paths = paths or [None] * len(features)
+    with exclusive(features.device):
+        ranked = _captions(request, features, request.describe(features), paths)
     return [replace(best, alternatives=tuple(others)) for best, *others in ranked]
 
 

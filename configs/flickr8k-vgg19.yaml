@@ -12,7 +12,6 @@ model:
 
 training:
   epochs: 8
-  learning_rate: 0.003
 
 decoding:
   beam: 3

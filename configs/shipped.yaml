@@ -33,7 +33,6 @@ text:
 
 training:
   epochs: 5
-  learning_rate: 0.003
 
 decoding:
   beam: 5

@@ -13,6 +13,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageDraw
@@ -83,7 +84,7 @@ def tiny_text_tower(spec, device):
         vector = network(normalise(torch.from_numpy(pixels)[None], spec.preprocessing))[0]
         return (vector / vector.norm() + torch.linspace(-0.2, 0.2, 96)).numpy()
 
-    return embed
+    return lambda texts: np.array([embed(text) for text in texts])
 
 
 encoders.ENCODERS["tiny_plus"] = replace(

@@ -1,8 +1,9 @@
 """The search for captions over a batch of photos. Greedy decoding is the beam of width 1."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from capnet.decoding.stepper import Hypothesis, Stepper
 from capnet.model import CaptionModel
 from capnet.model.decoding_options import DecodingOptions
 from capnet.model.open_vocabulary import OpenVocabularyModel
-from capnet.runtime.devices import in_halves
+from capnet.runtime.devices import in_halves, to_device, to_host
 from capnet.text.vocabulary import Vocabulary
 
 # Hypotheses in one model step. It bounds memory at any beam width.
@@ -28,8 +29,7 @@ _STEPS_BETWEEN_CHECKS = 4
 _NO_STEERING = Steering()
 
 
-@dataclass(frozen=True)
-class _Beam:
+class _Beam(NamedTuple):
     words: Tensor  # [photos, width, length]
     logprob: Tensor  # [photos, width]; -inf marks an empty place
     score: Tensor  # [photos, width]; the same with the length penalty
@@ -138,9 +138,8 @@ class Search:
     def run(self) -> list[list[Hypothesis]]:
         between_checks = 1 if self._stepper.on_host else _STEPS_BETWEEN_CHECKS
         while self.photos:
-            for _ in range(
-                min(between_checks, self._options.max_length + 1 - self._words.shape[2])
-            ):
+            steps_left = self._options.max_length + 1 - self._words.shape[2]
+            for _ in range(between_checks if steps_left >= 2 * between_checks else steps_left):
                 self.step()
             self.retire()
         return self._results
@@ -175,18 +174,21 @@ class Search:
         return beam
 
     def retire(self) -> None:
-        """Take the photos that have no hypothesis left out of the batch."""
+        """Take the photos that have no hypothesis left out of the batch. The host waits once."""
         going = (self._logprob > -math.inf).any(dim=1)
-        flags = going.tolist()
-        if all(flags):
+        if self._stepper.on_host and going.all():
             return
-        done = [photo for photo, goes_on in zip(self.photos, flags, strict=True) if not goes_on]
-        beams = (self.in_tokens(beam).select(~going) for beam in (self._ended, self._halted))
-        ended, halted = (beam.hypotheses() for beam in beams)
-        for photo, first, rest in zip(done, ended, halted, strict=True):
+        ended, halted = self.in_tokens(self._ended), self.in_tokens(self._halted)
+        going, *fields = to_host(going, *ended, *halted)
+        ended, halted = _Beam(*fields[:3]).select(~going), _Beam(*fields[3:]).select(~going)
+        done = compress(self.photos, (~going).tolist())
+        for photo, first, rest in zip(done, ended.hypotheses(), halted.hypotheses(), strict=True):
             self._results[photo] = self._ranked(photo, first, rest)
-        self.photos = list(compress(self.photos, flags))
-        left = going.nonzero()[:, 0]
+        self.photos = list(compress(self.photos, going.tolist()))
+        if 0 < len(self.photos) < len(going):
+            self._keep(to_device(going.nonzero()[:, 0], self._words.device))
+
+    def _keep(self, left: Tensor) -> None:
         self._stepper.keep(left)
         if self._guide:
             self._guide.keep(left)
@@ -197,7 +199,7 @@ class Search:
 
     def in_tokens(self, beam: _Beam) -> _Beam:
         """The search knows a word by its column in the photo's logits."""
-        return replace(beam, words=self._stepper.tokens(beam.words))
+        return beam._replace(words=self._stepper.tokens(beam.words))
 
     def _ranked(
         self, photo: int, ended: list[Hypothesis], halted: list[Hypothesis]
@@ -217,13 +219,9 @@ class Search:
         count = min(options.top_k if options.sample else options.beam, next_logprobs.shape[1])
         top_logprobs, top_words = self._steering.candidates(next_logprobs, count)
         choices = top_logprobs.shape[1]
-        best = next_logprobs.new_full((photos * width, choices), -math.inf).index_copy_(
-            0, rows, top_logprobs
-        )
-        words = (
-            rows.new_zeros(best.shape).index_copy_(0, rows, top_words).view(photos, width, choices)
-        )
-        best = best.view_as(words)
+        best = next_logprobs.new_full((photos, width, choices), -math.inf)
+        words = rows.new_zeros(best.shape)
+        best.view(-1, choices)[rows], words.view(-1, choices)[rows] = top_logprobs, top_words
         totals = self._logprob[:, :, None] + best
         if self._steering.required:
             missing = self._steering.missing(self._words)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from capnet.decoding.steering import Steering
 from capnet.model.decoding_options import DecodingOptions
+from capnet.runtime.devices import indices
 from capnet.text.vocabulary import Vocabulary
 
 
@@ -16,7 +17,7 @@ def apply_filters(
     """`logprobs` is [hypotheses, vocabulary] and `words` is [hypotheses, length so far]."""
     block_markers(logprobs)
     if steering.banned:
-        logprobs[:, steering.banned] = -math.inf
+        logprobs.index_fill_(1, indices(steering.banned, logprobs.device), -math.inf)
     if words.shape[1] < max(1, options.min_length):
         logprobs[:, Vocabulary.END] = -math.inf
     if 0 < options.no_repeat_ngram <= words.shape[1]:

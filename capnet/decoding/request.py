@@ -20,6 +20,7 @@ from capnet.model.kinds import PictureKind
 from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.model.parts import unit_vectors
 from capnet.model.taught import Match
+from capnet.runtime.devices import exclusive
 from capnet.text.english import with_a_or_an, without_gender
 from capnet.text.gender import NEUTRAL
 from capnet.text.template import DEFAULT_KEYWORDS, Template
@@ -58,7 +59,8 @@ class Request:
         self._options = model.decoding.changed(**options)
         self._renaming, self._max_length = None, self._options.max_length
         if model.taught and model.vocabulary.names:
-            self._renaming = Renaming(model.taught, model.vocabulary.names, prefix, ban, must)
+            with exclusive(model.network.rarity.device):
+                self._renaming = Renaming(model.taught, model.vocabulary.names, prefix, ban, must)
             prefix, ban, must = self._renaming.prefix, self._renaming.ban, self._renaming.must
             self._options = _with_room(self._options, self._renaming.room)
         self._steering = Steering.of(model.vocabulary, self._options, prefix, ban, must)

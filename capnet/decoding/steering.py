@@ -11,6 +11,7 @@ from torch import Tensor
 
 from capnet.errors import CapnetError, nearest
 from capnet.model.decoding_options import DecodingOptions
+from capnet.runtime.devices import indices
 from capnet.text.tokens import MAX_CAPTION_WORDS, check_length
 from capnet.text.vocabulary import Vocabulary
 
@@ -86,18 +87,18 @@ class Steering:
             logprobs[:, Vocabulary.END].masked_fill_(missing.any(dim=1), -math.inf)
             urgent = missing.sum(dim=1, keepdim=True) >= max(1, max_length - length)
             wanted = torch.zeros_like(logprobs, dtype=torch.bool)
-            wanted[:, self.required] = missing
+            wanted[:, indices(self.required, wanted.device)] = missing
             logprobs.masked_fill_(urgent & ~wanted, -math.inf)
 
     def missing(self, words: Tensor) -> Tensor:
         """[..., required]: which of the required words each of `words` [..., length] lacks."""
-        return (words[..., None] != words.new_tensor(self.required)).all(dim=-2)
+        return (words[..., None] != indices(self.required, words.device)).all(dim=-2)
 
     def candidates(self, logprobs: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """The `count` likeliest words of each row, and then the required ones."""
         if not self.required:
             return tuple(logprobs.topk(count))  # type: ignore[return-value]
-        required = torch.tensor(self.required, device=logprobs.device)
+        required = indices(self.required, logprobs.device)
         best, words = logprobs.index_fill(1, required, -math.inf).topk(count)
         return (
             torch.cat([best, logprobs[:, required]], dim=1),

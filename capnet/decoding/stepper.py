@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from capnet.model.base import CaptionModel, RowLayout, State
+from capnet.runtime.devices import indices
 from capnet.text.vocabulary import Vocabulary
 
 _MOST_TOKENS = 2**32
@@ -32,7 +33,7 @@ class Stepper:
         """The tokens `needed` get the same columns for every photo."""
         self.on_host = features.is_cpu
         self._model = model
-        tokens = features.new_tensor(needed, dtype=torch.long).expand(len(features), -1)
+        tokens = indices(needed, features.device).expand(len(features), -1)
         self.image = (
             model.encode_image(features, tokens) if needed else model.encode_image(features)
         )
@@ -54,7 +55,7 @@ class Stepper:
             before, word = prefixes // _MOST_TOKENS, prefixes % _MOST_TOKENS
         state = None if self._state is None else (self._state[0][before], self._state[1][before])
         states, self._state = model.encode_words(word[:, None], state, self.image, rows.photo)
-        self._node = torch.zeros_like(everywhere).index_copy_(0, rows.place, node).view_as(alive)
+        self._node = torch.zeros_like(everywhere).index_put_((rows.place,), node).view_as(alive)
         logits = model.logits(self.image, model.merge(self.image, states[node, 0], rows))
         return rows.place, logits.float()
 

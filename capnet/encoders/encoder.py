@@ -1,7 +1,7 @@
 """Running an encoder: 8-bit or fp32 on a CPU, half precision on a GPU."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -12,11 +12,11 @@ from torch import nn
 
 from capnet.encoders import graphs, weights
 from capnet.encoders.preprocessing import normalise, to_square
-from capnet.encoders.spec import Features, Pixels
+from capnet.encoders.spec import Embed, Features, Pixels
 from capnet.encoders.table import architecture, at_speed, encoders_with
 from capnet.errors import CapnetError
 from capnet.photos.load import Photo, decode_photo, load_photo
-from capnet.runtime.devices import in_halves, to_device
+from capnet.runtime.devices import exclusive, in_halves, to_device
 from capnet.storage.encoder_spec import GRID, EncoderSpec, Variant
 
 _ACCELERATOR_BATCH = 32
@@ -75,7 +75,7 @@ class Encoder:
         network.load_state_dict(copies, strict=False, assign=True)
         return network.eval()
 
-    def text(self) -> tuple[EncoderSpec, Callable[[str], Features]]:
+    def text(self) -> tuple[EncoderSpec, Embed]:
         """The text tower, with the spec under which its vectors are cached."""
         if (tower := architecture(self.spec.name).text) is None:
             raise CapnetError(f"{self.spec.name} has no text tower; choose {encoders_with('text')}")
@@ -105,7 +105,9 @@ class Encoder:
         done = 0
         while done < len(pixels):
             size = 1 if self.device.type == "cpu" else self._batch
-            for output in self._run(list(pixels[done : done + size]), size):
+            with exclusive(self.device):
+                outputs = self._run(list(pixels[done : done + size]), size)
+            for output in outputs:
                 pooled = self.spec.output == "pooled" and output.ndim == 2
                 features[done] = output[0] if pooled else output
                 done += 1

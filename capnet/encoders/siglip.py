@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from capnet.encoders.spec import Architecture, fill
+from capnet.runtime.devices import to_device
 from capnet.storage.encoder_spec import GRID, Preprocessing, Variant
 
 PUBLISHED = "google/siglip-base-patch16-224"
@@ -108,10 +109,10 @@ class Tower(nn.Module):
 
     def cells(self) -> Tensor:
         """[grid cells, patches]: the share of each patch in each cell's mean."""
-        one_hot = torch.eye(self.side**2, device=self.head.probe.device).view(
-            -1, self.side, self.side
-        )
-        return functional.adaptive_avg_pool2d(one_hot, GRID).flatten(1).T
+        # On the CPU, because MPS pools only to a size that divides the input's.
+        one_hot = torch.eye(self.side**2).view(-1, self.side, self.side)
+        shares = functional.adaptive_avg_pool2d(one_hot, GRID).flatten(1)
+        return to_device(shares, self.head.probe.device).T
 
     def forward(self, pixels: Tensor) -> Tensor:
         x = self.patch_embedding(pixels).flatten(2).transpose(1, 2) + self.positions()

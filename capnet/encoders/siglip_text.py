@@ -4,6 +4,7 @@ It reads its result off the last of 64 tokens, and works in the padding, so none
 """
 
 import threading
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,13 @@ from capnet.encoders import graphs, siglip_graph, weights
 from capnet.encoders.siglip import EPSILON, PUBLISHED, REVISION, Block, tower_tensors
 from capnet.encoders.spec import fill
 from capnet.errors import CapnetError
-from capnet.runtime.devices import to_device
+from capnet.runtime.devices import exclusive, to_device
 from capnet.storage.downloads import hub_file
 from capnet.storage.encoder_spec import EncoderSpec
 
 _LENGTH = 64
 _PAD = 1  # also the end token
+_ACCELERATOR_BATCH = 16
 
 
 def tokenizer_file() -> Path:
@@ -39,10 +41,10 @@ class TextTower(nn.Module):
         self.head = nn.Linear(width, width)
 
     def forward(self, ids: Tensor) -> Tensor:
-        x = (self.token_embedding(ids) + self.position_embedding.weight)[None]
+        x = self.token_embedding(ids) + self.position_embedding.weight  # [texts, length, width]
         for block in self.layers:
             x = block.transform(block.attend(x, None)[0])
-        return self.head(self.final_layer_norm(x[0, -1]))
+        return self.head(self.final_layer_norm(x[:, -1]))
 
     @torch.no_grad()
     def graph(self) -> bytes:
@@ -59,20 +61,27 @@ class TextTower(nn.Module):
 
 
 class TextEncoder:
-    """A sentence to a vector. Any number of threads may call it."""
+    """Sentences to vectors. Any number of threads may call it."""
 
     def __init__(self, spec: EncoderSpec, device: torch.device) -> None:
         self._spec, self._device = spec, device
         self._loading = threading.Lock()
 
-    def __call__(self, text: str) -> NDArray[np.float32]:
-        with self._loading:
-            tokenizer, runner = self._parts
-        ids = np.array(tokenizer.encode(text).ids, np.int64)
-        if self._device.type == "cpu":
-            return runner.run(None, {"ids": ids})[0]
-        with torch.inference_mode():
-            return runner(to_device(torch.from_numpy(ids), self._device)).cpu().numpy()
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        with exclusive(self._device):
+            with self._loading:
+                tokenizer, runner = self._parts
+            ids = np.array([tokenizer.encode(text).ids for text in texts], np.int64)
+            if self._device.type == "cpu":
+                return np.array([runner.run(None, {"ids": row})[0] for row in ids])
+            return self._in_batches(runner, ids)
+
+    @torch.inference_mode()
+    def _in_batches(self, tower: TextTower, ids: NDArray[np.int64]) -> NDArray[np.float32]:
+        """All of one size, because kernels round differently at different sizes."""
+        padded = np.pad(ids, ((0, -len(ids) % _ACCELERATOR_BATCH), (0, 0)))
+        batches = to_device(torch.from_numpy(padded), self._device).split(_ACCELERATOR_BATCH)
+        return torch.cat([tower(batch) for batch in batches])[: len(ids)].cpu().numpy()
 
     @cached_property
     def _parts(self) -> tuple[Any, Any]:

@@ -1,6 +1,6 @@
 """What an encoder must provide to have a row in the table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -16,6 +16,7 @@ SPEEDS = get_args(Speed)
 
 Pixels = NDArray[np.uint8]  # [size, size, 3]
 Features = NDArray[np.floating]  # a photo's are [dim], or that row and then one for each patch
+Embed = Callable[[Sequence[str]], Features]  # from texts to their vectors [texts, dim]
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Architecture:
     graph: Callable[[Any, Preprocessing], bytes] | None = None
     # The commit to take of each hub repository, so that a later upload cannot change features.
     revisions: Mapping[str, str] = field(default_factory=dict)
-    # Its text tower, if it has one: from a sentence to a vector [dim].
-    text: Callable[[EncoderSpec, torch.device], Callable[[str], Features]] | None = None
+    # Its text tower, if it has one. A text's vector must not depend on the other texts.
+    text: Callable[[EncoderSpec, torch.device], Embed] | None = None
 
 
 def fill(network: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:

@@ -19,7 +19,7 @@ from capnet.metrics.cider import cider_of_each
 from capnet.model.folder import ModelSource, load_model
 from capnet.photos.find import check_output
 from capnet.photos.thumbnails import thumbnail
-from capnet.runtime.devices import pick_device
+from capnet.runtime.devices import exclusive, pick_device
 from capnet.runtime.progress import progress
 from capnet.storage.files import write_bytes
 
@@ -53,7 +53,8 @@ def evaluate(
     chosen = pick_device(device)
     trained = load_model(model)
     request = Request(trained, **options)
-    trained.network.to(chosen)
+    with exclusive(chosen):
+        trained.network.to(chosen)
     extractor = Extractor(open_encoder(trained, chosen, speed, no_cache), need_cache=False)
     dataset = load_dataset(data, image_column=image_column, caption_column=caption_column)
     examples = dataset.split(split)

@@ -24,7 +24,7 @@ from capnet.errors import PhotoError
 from capnet.features.cache import FeatureCache
 from capnet.model.folder import TrainedModel
 from capnet.photos.load import InMemory, Photo, pixel_revision, read_photo_bytes
-from capnet.runtime.devices import to_device
+from capnet.runtime.devices import exclusive, to_device
 from capnet.runtime.progress import progress
 from capnet.runtime.workers import workers
 
@@ -60,7 +60,7 @@ class Encoded:
 @dataclass(frozen=True)
 class Chunk:
     results: list[Encoded | PhotoError]
-    cores_busy: bool  # whether later photos were still being encoded when this came out
+    cores_busy: bool  # whether the CPU was still encoding later photos when this came out
 
 
 @dataclass(frozen=True)
@@ -91,11 +91,11 @@ class Extractor:
         self.cache = FeatureCache(
             encoder.spec, encoder.shape, required=need_cache, hold=hold, no_cache=encoder.no_cache
         )
-        workers()  # started now, before any other thread can share this object
+        workers(encoder.device)  # started now, before any other thread can share this object
 
     def chunks(self, photos: Iterable[Photo | PhotoError]) -> Iterator[Chunk]:
         """One result for each photo, in order, a few at a time. Any number of threads may call."""
-        pools = workers()
+        pools = workers(self.encoder.device)
         waiting: deque[Future[_Stage]] = deque()
         try:
             for photo in photos:
@@ -127,7 +127,8 @@ class Extractor:
     def stack(self, photos: Sequence[Encoded]) -> torch.Tensor:
         """Their features as one tensor on the device."""
         features = torch.from_numpy(np.array([photo.features for photo in photos]))
-        return to_device(features, self.encoder.device).float()
+        with exclusive(self.encoder.device):
+            return to_device(features, self.encoder.device).float()
 
     def _begin(self, pool: ThreadPoolExecutor, photo: Photo | PhotoError) -> Future[_Stage]:
         # An image in memory is read now: its owner may close it, or seek to the next frame.
@@ -163,4 +164,5 @@ class Extractor:
         fresh = {file.digest: file.features for file in files if not file.was_cached}
         hits = {file.digest: file.features for file in files if file.was_cached}
         self.cache.put(fresh, hits, {file.digest: file.revision for file in files})
-        return Chunk(results, cores_busy=bool(fresh) and not all(f.done() for f in waiting))
+        cores_encode = bool(fresh) and self.encoder.device.type == "cpu"
+        return Chunk(results, cores_busy=cores_encode and not all(f.done() for f in waiting))

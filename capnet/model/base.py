@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from capnet.model.config import ModelConfig
 from capnet.model.parts import ConfidenceWeights, ImageProjection
+from capnet.runtime.devices import full_precision
 
 State = tuple[Tensor, Tensor]  # the LSTM's output and cell, each [captions, hidden]
 
@@ -47,7 +48,8 @@ class RowLayout(NamedTuple):
     def spread(self, rows: Tensor, photos: int) -> Tensor:
         """[rows, n] to the table [photos, width, n], with zeros in the empty places."""
         table = rows.new_zeros(photos * self.width, rows.shape[1])
-        return table.index_copy(0, self.place, rows).unflatten(0, (photos, self.width))
+        table[self.place] = rows
+        return table.unflatten(0, (photos, self.width))
 
     def collect(self, table: Tensor) -> Tensor:
         """The reverse of `spread`."""
@@ -139,7 +141,9 @@ class CaptionModel(nn.Module, ABC):
         inputs = self.dropout(inputs)
         if state is None or inputs.shape[1] > 1:
             first = None if state is None else (state[0][None], state[1][None])
-            states, (output, cell) = self.lstm(inputs, first)
+            # Autocast gives cuDNN's LSTM float16 even for bfloat16, where no loss is scaled.
+            with full_precision(inputs.device):
+                states, (output, cell) = self.lstm(inputs, first)
             return self.norm(states), (output[0], cell[0])
         # For one word, the whole-sequence kernel spends longer arranging weights than using them.
         output, cell = torch.lstm_cell(inputs[:, 0], state, *self.lstm.parameters())

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from capnet.runtime.devices import full_precision
 from capnet.text.names import NameList
 
 SHARPNESS = 125.0  # nats for a cosine of 1
@@ -75,7 +76,7 @@ class NameScorer(nn.Module):
         return (directions @ directions.T).tolist()
 
     def forward(self, unit_vectors: Tensor) -> NameEvidence:
-        with torch.autocast(unit_vectors.device.type, enabled=False):  # cosines differ by little
+        with full_precision(unit_vectors.device):  # cosines differ by little
             similarity = unit_vectors @ self.directions.float().T * self.scales
             similarity = similarity + (unit_vectors @ self.mean)[:, None]
         probability = (SHARPNESS * similarity + self.bias).softmax(dim=1)

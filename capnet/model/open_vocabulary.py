@@ -23,6 +23,7 @@ from capnet.model.config import ModelConfig
 from capnet.model.gated import GatedModel
 from capnet.model.naming import RIVALS, NameEvidence, NameScorer
 from capnet.model.parts import unit_vectors
+from capnet.runtime.devices import to_device
 from capnet.text.gender import FEMALE, MALE
 from capnet.text.vocabulary import Vocabulary
 
@@ -188,7 +189,7 @@ class OpenVocabularyModel(GatedModel):
         """`tokens` [rows] are all the words of the captions, and `photo` [rows] is each one's."""
         assert image.presence is not None
         mentioned = torch.zeros_like(image.presence)
-        mentioned[photo[:, None], self._implied[tokens]] = 1
+        mentioned[photo[:, None], self._implied[tokens]] = mentioned.new_ones(())
         return functional.binary_cross_entropy_with_logits(
             image.presence, mentioned, reduction="sum"
         )
@@ -215,4 +216,4 @@ class OpenVocabularyModel(GatedModel):
                 if token in gender:
                     implied += [w for w in vocabulary.encode(gender) if w < self.learnt]
             table.append([*implied, *[Vocabulary.PAD] * _MOST_IMPLIED][:_MOST_IMPLIED])
-        return torch.tensor(table, device=self.name_of.device)
+        return to_device(torch.tensor(table), self.name_of.device)

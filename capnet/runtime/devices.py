@@ -1,42 +1,103 @@
 """Where tensors live, how they get there, and what happens when they do not fit."""
 
+import logging
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from capnet.errors import CapnetError
+from capnet.errors import CapnetError, reason
+from capnet.runtime.backends import BACKENDS, backend
+from capnet.runtime.processes import Shard
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_one_thread = threading.RLock()
+
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
-    """The device asked for; by default CUDA, then MPS, then the CPU.
+    """The device asked for; by default CUDA, then MPS, and the CPU if there is none that works.
 
     Under `torchrun`, each process takes a GPU of its own.
     """
-    counts = {
-        "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
-        "mps": int(torch.backends.mps.is_available()),
-        "cpu": 1,
-    }
-    present = [kind for kind, count in counts.items() if count]
-    name = present[0] if name is None or name == "auto" else name
-    if str(name).lower() == "cuda" and "LOCAL_RANK" in os.environ:
+    is_automatic = name is None or name == "auto"
+    device = _present_device(_present_kinds()[0] if is_automatic else str(name))
+    if failure := _failure(device):
+        problem = f"torch {torch.__version__} cannot run on {device}: {failure}"
+        # Processes that train together must not end up on different kinds of device.
+        if not is_automatic or Shard.of_job().count > 1:
+            raise CapnetError(f'{problem}. Install a build that can, or try `device="cpu"`')
+        log.warning("%s. Going on with the CPU", problem)
+        return torch.device("cpu")
+    return device
+
+
+def _present_kinds() -> list[str]:
+    return [kind for kind, row in BACKENDS.items() if row.count()]
+
+
+def _present_device(name: str) -> torch.device:
+    if name.lower() == "cuda" and "LOCAL_RANK" in os.environ:
         name = f"cuda:{os.environ['LOCAL_RANK']}"
-    kind, _, index = str(name).lower().partition(":")
-    if kind not in present or (index and not (index.isdecimal() and int(index) < counts[kind])):
-        raise CapnetError(f"device {str(name)!r} is not available; there is {', '.join(present)}")
+    kind, _, index = name.lower().partition(":")
+    count = BACKENDS[kind].count() if kind in BACKENDS else 0
+    if not count or (index and not (index.isdecimal() and int(index) < count)):
+        present = ", ".join(_present_kinds())
+        raise CapnetError(f"device {name!r} is not available; there is {present}")
     return torch.device(kind, int(index)) if index else torch.device(kind)
+
+
+def _failure(device: torch.device) -> str | None:
+    """A card that is too old for torch's build counts as available, until its first kernel."""
+    try:
+        with exclusive(device):
+            torch.ones(2, device=device).sum().item()
+    except Exception as error:  # the type depends on the driver and on torch's version
+        return reason(error)
+    return None
+
+
+def exclusive(device: torch.device) -> AbstractContextManager[object]:
+    """Hold this around any work on `device`: two threads at once on MPS kill the process.
+
+    Its holder must not wait for another thread that uses the device.
+    """
+    return nullcontext() if backend(device).is_thread_safe else _one_thread
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[object]:
+    """A break from mixed precision, if that is on."""
+    if torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type):
+        return torch.autocast(device.type, enabled=False)
+    return nullcontext()
 
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     """From pinned memory, a copy to CUDA does not make the host wait."""
-    if device.type == "cuda" and tensor.is_cpu:
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
+    if not (tensor.is_cpu and backend(device).has_async_copies):
+        return tensor.to(device)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def indices(numbers: Sequence[int], device: torch.device) -> Tensor:
+    """For indexing on `device`. Indexing with the list itself would make the host wait."""
+    return to_device(torch.tensor(numbers, dtype=torch.long), device)
+
+
+def to_host(*tensors: Tensor) -> list[Tensor]:
+    """Tensors of one device, for which the host waits once and not once each."""
+    device = tensors[0].device
+    if not backend(device).has_async_copies:
+        return [tensor.cpu() for tensor in tensors]
+    copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]
+    backend(device).synchronize(device)
+    return copies
 
 
 def fits(work: Callable[[], object], *, last_try: bool) -> bool:

@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 import torch
 
+from capnet.runtime.processes import Shard
+
+_MOST_LOADERS = 32  # more would only queue for the interpreter's lock
 _starting = threading.Lock()
 
 
@@ -17,19 +20,28 @@ class Workers(NamedTuple):
     decoding: ThreadPoolExecutor  # apart, so that a batch need not queue behind the next photos
 
 
-def workers() -> Workers:
-    """As many as torch has threads. A forked process inherits no thread, so it starts its own."""
+def workers(device: torch.device | None = None) -> Workers:
+    """As many as torch has threads. A forked process inherits no thread, so it starts its own.
+
+    For a GPU they only load photos, and take this process's share of all cores: `torchrun` leaves
+    torch a single thread, which could not keep up.
+    """
+    count = torch.get_num_threads()
+    if device is not None and device.type != "cpu":
+        cores = (os.cpu_count() or 1) // Shard.of_machine().count
+        count = max(count, min(cores, _MOST_LOADERS))
     with _starting:
-        return _start(torch.get_num_threads(), os.getpid())
+        return _start(count, os.getpid())
 
 
 @functools.cache
 def _start(count: int, process: int) -> Workers:
+    threads = torch.get_num_threads()
     try:
         return Workers(count, _one_core_pool(count), _one_core_pool(max(1, count // 4)))
     finally:
         # torch keeps a count for each thread, but gives new threads the last one that was set.
-        torch.set_num_threads(count)
+        torch.set_num_threads(threads)
 
 
 def _one_core_pool(size: int) -> ThreadPoolExecutor:

@@ -20,7 +20,7 @@ from capnet.markup.pages import render
 from capnet.model.folder import ModelSource, TrainedModel, load_model
 from capnet.model.merge import MergeModel
 from capnet.photos.thumbnails import thumbnail
-from capnet.runtime.devices import pick_device, to_device
+from capnet.runtime.devices import exclusive, pick_device, to_device
 from capnet.search.index import Index, index_path, load_index, save_index, updated
 from capnet.search.likelihood import Query
 from capnet.storage.files import user_path
@@ -60,7 +60,8 @@ class Library:
         self._select = select
         if not isinstance(model.network, MergeModel):
             raise CapnetError("search needs a merge model: an inject model's LSTM reads the photo")
-        self._folder, self._network = folder, model.network.to(device)
+        with exclusive(device):
+            self._folder, self._network = folder, model.network.to(device)
         self._vocabulary = model.vocabulary
         encoder = open_encoder(model, device, speed, no_cache)
         self._extractor = Extractor(encoder, need_cache=False, hold=True)
@@ -102,12 +103,16 @@ class Library:
             self._extractor.cache.trim()
         self._index = index
 
-    @torch.no_grad()
     def search(self, query: str, top: int = 10) -> list[Hit]:
         """The `top` photos, best first."""
         check_query(query, top)
         if not len(self):
             return []
+        with exclusive(self._network.rarity.device):
+            return self._search(query, top)
+
+    @torch.no_grad()
+    def _search(self, query: str, top: int) -> list[Hit]:
         words, vectors = self._vocabulary.tokenize(query), self._index.vectors
         sentence = Query(self._network, self._vocabulary.encode(words))
         if self._embed:  # it reads any word, in the model's vocabulary or not

@@ -9,11 +9,11 @@ from torch import Tensor
 from capnet.errors import CapnetError
 from capnet.storage.tensors import read_tensors, write_tensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
 _GROUPS = ("weights", "best_weights", "optimiser")
-_NOTES = ("config", "data", "history", "scaler")
+_NOTES = ("config", "data", "history", "scaler", "batch_factor")
 
 
 @dataclass
@@ -25,6 +25,7 @@ class Checkpoint:
     data: str  # a digest of the photos, captions, encoder and vocabulary
     history: list[dict[str, float]] = field(default_factory=list)
     scaler: dict[str, Any] = field(default_factory=dict)
+    batch_factor: int = 1  # for the device that the run began on; version 1 has none
     weights: dict[str, Tensor] = field(default_factory=dict)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     optimiser: dict[str, Tensor] = field(default_factory=dict)
@@ -37,7 +38,7 @@ class Checkpoint:
     @classmethod
     def load(cls, path: Path) -> Self:
         tensors, notes = read_tensors(path, "checkpoint", FORMAT_VERSION)
-        checkpoint = cls(**{name: notes[name] for name in _NOTES})
+        checkpoint = cls(**{name: notes[name] for name in _NOTES if name in notes})
         for label, tensor in tensors.items():
             group, name = label.split("/")
             getattr(checkpoint, group)[name] = tensor

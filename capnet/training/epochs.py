@@ -10,6 +10,7 @@ from torch import Tensor
 
 from capnet.model.folder import TrainedModel, save_model
 from capnet.runtime.processes import ProcessGroup
+from capnet.training.batch_size import batch_factor
 from capnet.training.board import Board
 from capnet.training.calibration import fit_rank
 from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
@@ -40,6 +41,7 @@ class Epochs:
                 network.load_state_dict(self.checkpoint.best_weights)
                 save_model(self.model, self.folder)
             network.load_state_dict(self.checkpoint.weights)
+        self._set_batch_factor(stages)
         board = None
         if self.processes.is_main:
             examples = [example for split in self.dev for example in split.examples]
@@ -50,10 +52,25 @@ class Epochs:
                     self._run_stage(stage, board, first_rank)
         self.processes.barrier()  # no process returns before the model is on disk
 
+    def _set_batch_factor(self, stages: Sequence[Stage]) -> None:
+        """A resumed run keeps its own, on any device."""
+        if not self.checkpoint.history:
+            factor = batch_factor(self.settings, stages, self.processes.device)
+            self.checkpoint.batch_factor = factor
+        if (factor := self.checkpoint.batch_factor) > 1:
+            size = factor * self.settings.training.batch_size
+            log.info("batches of %d photos, at %.2g times the learning rate", size, factor**0.5)
+
     def _run_stage(self, stage: Stage, board: Board | None, first_rank: Tensor) -> None:
         checkpoint, history = self.checkpoint, self.checkpoint.history
         before = sum(figures["train/stage"] < stage.kind for figures in history)
-        trainer = Trainer(self.model.network, stage, self.settings.training, self.processes)
+        trainer = Trainer(
+            self.model.network,
+            stage,
+            self.settings.training,
+            self.processes,
+            checkpoint.batch_factor,
+        )
         if len(history) > before:
             trainer.restore(checkpoint.optimiser, checkpoint.scaler)
         elif history and stage.kind == StageKind.REWARD:

@@ -13,7 +13,7 @@ from capnet.decoding import DecodingOptions, Hypothesis, search
 from capnet.metrics.cider import Cider
 from capnet.model import CaptionModel
 from capnet.model.open_vocabulary import OpenVocabularyModel
-from capnet.runtime.devices import to_device
+from capnet.runtime.devices import full_precision, to_device
 from capnet.text.tokens import DANGLING
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.batches import make_batch
@@ -75,7 +75,8 @@ class SelfCritical:
         seed, top_k = int(torch.randint(2**31, ())), self.config.top_k
         options = DecodingOptions(sample=True, beam=count, n_best=count, top_k=top_k, seed=seed)
         options = options.changed(max_length=self.decoding.max_length)
-        drawn = search(network, features.detach(), options)
+        with full_precision(features.device):
+            drawn = search(network, features.detach(), options)
         rewards = [torch.tensor(self.rewards(*pair)) for pair in zip(photos, drawn, strict=True)]
         advantages = torch.cat(
             [(reward - reward.mean()) * count / (count - 1) for reward in rewards]

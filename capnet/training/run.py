@@ -16,7 +16,7 @@ from capnet.encoders import Encoder, at_speed, describe
 from capnet.errors import CapnetError
 from capnet.features.photos import Extractor
 from capnet.model.folder import TrainedModel, load_model, refuse_to_overwrite
-from capnet.runtime.devices import pick_device
+from capnet.runtime.devices import exclusive, pick_device
 from capnet.runtime.processes import ProcessGroup, join_process_group
 from capnet.storage.configs import load_config
 from capnet.storage.encoder_spec import EncoderSpec
@@ -112,7 +112,7 @@ def _train(
     dev = [Split(source.dev, cache, vocabulary, settings.text) for source in sources.photos]
     labelled = [Split(source.dev, cache, vocabulary, settings.text) for source in sources.labelled]
 
-    with _repeatable(processes.device):
+    with exclusive(processes.device), _repeatable(processes.device):
         model = first_model(settings, base, spec, encoder, vocabulary, photos, train)
         if processes.is_main and not (checkpoint.history or vocabulary.names):
             fit_probes(model.network, train, encoder)

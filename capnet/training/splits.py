@@ -10,7 +10,8 @@ from torch import Tensor
 from capnet.datasets import Example
 from capnet.features.cache import CacheError, FeatureCache
 from capnet.model.parts import unit_vectors
-from capnet.runtime.devices import to_device
+from capnet.runtime.backends import backend
+from capnet.runtime.devices import indices, to_device
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.batches import Batch, make_batch
 from capnet.training.config import TextConfig
@@ -73,10 +74,10 @@ class Split(CaptionedData):
         self._resident: Tensor | None = None
 
     def move_to(self, device: torch.device) -> None:
-        """On CUDA all features stay on the device, if they fit with ease."""
+        """All features stay on a GPU if they fit with ease. If not, each batch is sent there."""
         super().move_to(device)
         size = len(self) * self._cache.row_bytes
-        if device.type == "cuda" and size < torch.cuda.mem_get_info(device)[0] / 2:
+        if size < backend(device).free_memory(device) / 2:
             first = self._read([0])
             self._resident = first.new_empty((len(self), *first.shape[1:]), device=device)
             for group in self.groups(256):
@@ -84,7 +85,7 @@ class Split(CaptionedData):
 
     def features(self, photos: Sequence[int]) -> Tensor:
         if self._resident is not None:
-            return self._resident[to_device(torch.tensor(photos), self.device)].float()
+            return self._resident[indices(photos, self.device)].float()
         return to_device(self._read(photos), self.device).float()
 
     def unit_vectors(self, photos: Sequence[int] | None = None) -> Iterator[Tensor]:

@@ -16,7 +16,7 @@ from torch import Tensor
 from capnet.encoders import Encoder
 from capnet.features.texts import TextEmbedder
 from capnet.model.parts import ImageProjection
-from capnet.runtime.devices import to_device
+from capnet.runtime.devices import indices
 from capnet.text.tokens import tokenize
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.config import TextConfig
@@ -86,7 +86,7 @@ class StandIns(CaptionedData):
         self._expected, self._errors = self._expected.to(device), self._errors.to(device)
 
     def features(self, photos: Sequence[int]) -> Tensor:
-        expected = self._expected[to_device(torch.tensor(photos), self.device)]
+        expected = self._expected[indices(photos, self.device)]
         noise = torch.randn(len(photos), len(self._errors), device=self.device)
         return expected.addmm(noise, self._errors).float()
 

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from capnet.errors import CapnetError
 from capnet.model import CaptionModel
+from capnet.runtime.backends import backend
 from capnet.runtime.devices import fits
 from capnet.runtime.processes import ProcessGroup
 from capnet.runtime.progress import progress
@@ -26,11 +28,14 @@ _WARM_UP = 0.15  # of all steps
 
 
 class _LossModule(nn.Module):
-    """DistributedDataParallel follows a module's `forward`, so the loss is worked out in one."""
+    """DistributedDataParallel follows a module's `forward`, so the loss is worked out in one.
+
+    It holds the network's parameters without its buffers, which are never to be exchanged.
+    """
 
     def __init__(self, network: CaptionModel) -> None:
         super().__init__()
-        self.network = network
+        self.weights = nn.ParameterList(network.parameters())
 
     def forward(self, loss: Callable[[], Tensor]) -> Tensor:
         return loss()
@@ -40,20 +45,26 @@ class Trainer:
     """One stage, with an optimiser and a cycle of the learning rate of its own."""
 
     def __init__(
-        self, network: CaptionModel, stage: Stage, config: TrainingConfig, processes: ProcessGroup
+        self,
+        network: CaptionModel,
+        stage: Stage,
+        config: TrainingConfig,
+        processes: ProcessGroup,
+        batch_factor: int = 1,
     ) -> None:
         device = processes.device
         self.network = network.to(device)
         self.processes = processes
         self._distributed = None
         if processes.shard.count > 1:
-            module = _LossModule(network)
-            self._distributed = DistributedDataParallel(module, broadcast_buffers=False)
-        self._micro_batch = config.batch_size  # the most photos in one pass
+            self._distributed = DistributedDataParallel(_LossModule(network))
+        batch_size = config.batch_size * batch_factor
+        self._peak_rate = stage.learning_rate * math.sqrt(batch_factor)
+        self._micro_batch = batch_size  # the most photos in one pass
         self._stage = stage
         self._config = config
         self._counts = [max(1, round(len(part.data) * passes)) for part, passes in stage.parts]
-        self._batch_size = min(config.batch_size, max(2, sum(self._counts) // _FEWEST_STEPS))
+        self._batch_size = min(batch_size, max(2, sum(self._counts) // _FEWEST_STEPS))
         self._steps = sum(math.ceil(count / self._batch_size) for count in self._counts)
         kinds: dict[tuple[bool, bool], list[Tensor]] = {}
         for name, parameter in network.named_parameters():
@@ -67,15 +78,16 @@ class Trainer:
             }
             for (is_matrix, in_encoder), parameters in kinds.items()
         ]
-        self.optimiser = torch.optim.AdamW(groups, fused=device.type != "mps")
-        self._half = config.mixed_precision and device.type == "cuda"
-        self._scaler = torch.amp.GradScaler("cuda", enabled=self._half)
+        self.optimiser = torch.optim.AdamW(groups, fused=backend(device).has_fused_optimiser)
+        self._half_type = backend(device).half_type(device) if config.mixed_precision else None
+        # bfloat16 has the range of float32, so its gradients need no scaling.
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self._half_type == torch.float16)
 
     def learning_rate(self, step: int) -> float:
         """One cycle: a linear rise, then half a cosine down to nothing."""
         done = (step + 0.5) / (self._steps * self._stage.epochs)
         fall = 0.5 + 0.5 * math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))
-        return self._stage.learning_rate * (done / _WARM_UP if done < _WARM_UP else fall)
+        return self._peak_rate * (done / _WARM_UP if done < _WARM_UP else fall)
 
     def run_epoch(self, epoch: int, seed: int) -> dict[str, float]:
         """Order, dropout and rate follow from `seed` and the stage's `epoch` (from 1) alone."""
@@ -114,7 +126,7 @@ class Trainer:
             self.optimiser.zero_grad()
             total.zero_()
             for start in range(0, len(local), self._micro_batch):
-                with torch.autocast("cuda", torch.float16, enabled=self._half):
+                with self._mixed_precision():
                     loss, shown = objective(self.network, local[start : start + self._micro_batch])
                 # Gradients are averaged over the processes, and their sum is wanted.
                 self._scaler.scale(loss * (self.processes.shard.count / size)).backward()
@@ -130,6 +142,12 @@ class Trainer:
             nothing = self._distributed(lambda: 0 * torch.stack([p.sum() for p in every()]).sum())
             self._scaler.scale(nothing).backward()
         return total
+
+    def _mixed_precision(self) -> AbstractContextManager[object]:
+        """With no cache: a weight first cast without gradients would stay so for the whole pass."""
+        if self._half_type is None:
+            return nullcontext()
+        return torch.autocast(self.processes.device.type, self._half_type, cache_enabled=False)
 
     def _step(self, objective: Objective, photos: list[int], rate: float) -> Tensor:
         for group in self.optimiser.param_groups:
@@ -158,7 +176,7 @@ class Trainer:
             self.optimiser.state[parameters[name]][key] = (
                 value if on_host else value.to(self.processes.device)
             )
-        if scaler and self._half:
+        if scaler:  # a scaler that is not enabled ignores it
             self._scaler.load_state_dict(scaler)
 
 

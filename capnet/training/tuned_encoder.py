@@ -1,7 +1,6 @@
 """Training the encoder's last blocks: every step reads its photos again, cropped and relit."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from capnet.encoders.spec import Pixels
 from capnet.errors import CapnetError
 from capnet.photos.load import load_photo
 from capnet.runtime.devices import to_device
+from capnet.runtime.workers import workers
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.config import TextConfig
 from capnet.training.splits import CaptionedData, Split
@@ -70,8 +70,8 @@ class TunedSplit(CaptionedData):
 
     def features(self, photos: Sequence[int]) -> Tensor:
         draws = torch.rand(len(photos), 6).tolist() if self._augment else [[]] * len(photos)
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            pixels = torch.from_numpy(np.stack(list(pool.map(self._pixels, photos, draws))))
+        loaded = workers(self.device).encoding.map(self._pixels, photos, draws)
+        pixels = torch.from_numpy(np.stack(list(loaded)))
         spec, network = self._encoder.spec, self._encoder.network.eval()  # batch norms stay put
         output = network(normalise(to_device(pixels, self.device), spec.preprocessing)).float()
         return output[:, 0] if spec.output == "pooled" and output.ndim == 3 else output

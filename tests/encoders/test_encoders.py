@@ -170,5 +170,5 @@ def test_siglips_text_tower_matches_its_publishers(siglip):
     with torch.no_grad():
         expected = SiglipTextModel.from_pretrained(repo)(ids).pooler_output
     _, embed = Encoder(describe("siglip"), CPU).text()
-    ours = torch.from_numpy(np.array([embed(text) for text in texts]))
+    ours = torch.from_numpy(embed(texts))
     assert torch.cosine_similarity(ours, expected).min() > 0.97

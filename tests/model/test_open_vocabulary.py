@@ -179,8 +179,9 @@ def test_a_swap_moves_the_photo_to_the_name_that_its_captions_get():
     class Data:
         captions = ([vocabulary.encode(["<S>", "a", "name0", "runs", "</S>"])],) * 60
 
-        def features(self, photos):
-            return network.scorer.centred(torch.tensor([1] * len(photos)))
+        def batch(self, photos):
+            features = network.scorer.centred(torch.tensor([1] * len(photos)))
+            return make_batch(features, self.captions)
 
     batch = NameSwaps(network).batch(Data(), range(60))
     written = network.name_of[batch.targets[1::4]]

@@ -12,6 +12,7 @@ def test_the_best_device_present_is_picked(monkeypatch, gpus, mps, kind):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr(torch, "ones", lambda size, device: torch.zeros(size))  # it works
     assert pick_device().type == kind
     assert pick_device("cpu").type == "cpu"
 
