@@ -41,11 +41,13 @@ def caption(arguments: Namespace) -> int:
     )
     options = {name: getattr(arguments, name) for name in ("method", "n_best", "max_words")}
     if not photos and Path(last).suffix.lower() in _CORPUS_SUFFIXES:
+        if arguments.who:
+            raise CapnetError(f"{last}: `who` is for the photos of one story, not a corpus file")
         results = captioner.caption_corpus(last, **options, **columns(arguments))
     else:
         article = Path(last) if photos and not is_photo_name(last) else None
         paths = find_photos(photos if article else arguments.files)
-        results = iter(captioner.caption_story(paths, article, **options))
+        results = iter(captioner.caption_story(paths, article, **options, who=arguments.who))
     tally = Tally()
     for result in tally.successes(results, "captioning"):
         with around_bars():
@@ -60,7 +62,14 @@ def news_lines(caption: "NewsCaption", format_name: str, sources: bool) -> str:
     if format_name == "text":
         rows = [(option.text, *option.sources) if sources else (option.text,) for option in ranked]
         return "".join(tab_separated(caption.image, *row) for row in rows)
-    best, *others = ({"caption": option.text, "sources": option.sources} for option in ranked)
+    best, *others = map(_fields, ranked)
     record = {"image": caption.image, **best, "method": caption.method}
     extras = {"keywords": caption.keywords, "alternatives": others}
     return as_json(record | {name: value for name, value in extras.items() if value}) + "\n"
+
+
+def _fields(caption: "NewsCaption") -> dict[str, object]:
+    fields: dict[str, object] = {"caption": caption.text, "sources": caption.sources}
+    if caption.guess:
+        fields["guess"] = True
+    return fields

@@ -133,6 +133,7 @@ def _news_caption(parser: ArgumentParser) -> None:
     add("--model", metavar="RUN", help="a run of `capnet news train`; default: shipped settings")
     what = "article (the default), nearest, lead; with RUN, overlap, cosine, kl, js, words, phrases"
     add("--method", help=what)
+    add("--who", action="append", metavar="NAME", help="a person who is pictured; may be repeated")
     add("--n-best", type=int, default=1, metavar="N", help="give the N best captions of each photo")
     add("--max-words", type=int, metavar="N", help="the most words in a caption")
     add("--sources", action="store_true", help="print each caption's sentences; jsonl always does")

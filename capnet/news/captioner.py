@@ -14,13 +14,16 @@ from PIL import Image
 from pydantic import Field
 
 from capnet.errors import CapnetError, PhotoError
+from capnet.news.article.pictured import checked_names
+from capnet.news.article.reading import Article
 from capnet.news.article.scorer import shipped_weights
 from capnet.news.article.writer import ARTICLE_METHODS, ArticleWriter
 from capnet.news.headings import without_headings
-from capnet.news.language import analyse, check_article
+from capnet.news.language import as_sentences, check_article, parse
 from capnet.news.model import METHODS, NewsModel, load_news_model
 from capnet.news.paper.abstractive import ABSTRACTIVE_MODELS
 from capnet.news.paper.visual import Describer
+from capnet.news.people import People
 from capnet.news.stories import read_article, read_corpus
 from capnet.photos.load import Photo, load_photo, photo_path
 from capnet.runtime.devices import pick_device
@@ -36,6 +39,7 @@ class NewsCaption:
     method: str
     image: str | None  # the path as given; None for an image in memory
     sources: tuple[str, ...] = ()  # the article's sentences that it came from
+    guess: bool = False  # it names a person, and no `who` said that they are pictured
     alternatives: tuple[NewsCaption, ...] = ()  # with `n_best`, the runners-up in order
     keywords: tuple[str, ...] = ()  # the annotation model's, best first; the paper's methods only
     topics: tuple[float, ...] = ()  # each topic's share of the photo and article together
@@ -48,6 +52,7 @@ class _Request(Settings):
     method: str
     n_best: int = Field(ge=1, le=100)
     max_words: int | None = Field(ge=1)
+    who: tuple[str, ...]
 
 
 class NewsCaptioner:
@@ -94,10 +99,14 @@ class NewsCaptioner:
         method: str | None = None,
         n_best: int = 1,
         max_words: int | None = None,
+        who: str | Sequence[str] | None = None,
     ) -> NewsCaption:
-        """`article` is the text itself, or a `Path` to a text, Markdown or HTML file."""
+        """`article` is the text itself, or a `Path` to a text, Markdown or HTML file.
+
+        `who` holds the name of each person pictured. The caption names them and nobody else.
+        """
         (result,) = self.caption_story(
-            [photo], article, method=method, n_best=n_best, max_words=max_words
+            [photo], article, method=method, n_best=n_best, max_words=max_words, who=who
         )
         if isinstance(result, PhotoError):
             raise result
@@ -111,9 +120,13 @@ class NewsCaptioner:
         method: str | None = None,
         n_best: int = 1,
         max_words: int | None = None,
+        who: str | Sequence[str] | None = None,
     ) -> list[NewsCaption | PhotoError]:
-        """One result for each photo of a story. With `article`, no two get the same caption."""
-        request = self._request(method, n_best, max_words)
+        """One result for each photo of a story. With `article`, no two get the same caption.
+
+        `who` holds for every one of the photos.
+        """
+        request = self._request(method, n_best, max_words, checked_names(who))
         given = [photos] if isinstance(photos, str | os.PathLike | Image.Image) else list(photos)
         readable = [photo for photo in given if not isinstance(photo, PhotoError)]
         results = iter(self._caption_story(readable, self._article_text(article), request))
@@ -138,14 +151,19 @@ class NewsCaptioner:
                 text, photos = story
                 yield from self._caption_story(photos, text, request)
 
-    def _request(self, method: str | None, n_best: int, max_words: int | None) -> _Request:
+    def _request(
+        self, method: str | None, n_best: int, max_words: int | None, who: tuple[str, ...] = ()
+    ) -> _Request:
         method = method or self.methods[-1]
         if method not in self.methods:
             cause = "this model has" if self._model else "without a trained model there is"
             raise CapnetError(f"no method {method!r}: {cause} only {', '.join(self.methods)}")
         if method != "article" and (n_best != 1 or max_words is not None):
             raise CapnetError(f"`n_best` and `max_words` are for the article method, not {method}")
-        return _Request.checked({"method": method, "n_best": n_best, "max_words": max_words})
+        if method != "article" and who:
+            raise CapnetError(f"`who` is for the article method, not {method}")
+        options = {"method": method, "n_best": n_best, "max_words": max_words, "who": who}
+        return _Request.checked(options)
 
     def _caption_story(
         self, photos: Sequence[Photo], text: str, request: _Request
@@ -161,29 +179,41 @@ class NewsCaptioner:
     def _by_article(
         self, photos: Sequence[Photo], text: str, request: _Request
     ) -> Iterator[NewsCaption | PhotoError]:
-        method = request.method
-        results = self._writer.write(photos, text, method, request.n_best, request.max_words)
+        article, method, who = Article(text), request.method, request.who
+        results = self._writer.write(
+            photos, article, method, request.n_best, request.max_words, who
+        )
         for photo, ranked in zip(photos, results, strict=True):
             if isinstance(ranked, PhotoError):
                 yield ranked
-            else:
-                best, *others = (
-                    NewsCaption(text=c.text, method=method, image=_path(photo), sources=c.sources)
-                    for c in ranked
+                continue
+            best, *others = (
+                NewsCaption(
+                    text=caption.text,
+                    method=method,
+                    image=_path(photo),
+                    sources=caption.sources,
+                    guess=not who and bool(article.people.named_in(caption.text)),
                 )
-                yield replace(best, alternatives=tuple(others))
+                for caption in ranked
+            )
+            yield replace(best, alternatives=tuple(others))
 
     def _by_paper(
         self, photos: Sequence[Photo], text: str, request: _Request
     ) -> Iterator[NewsCaption | PhotoError]:
         model, method = self._model, request.method
-        sentences = analyse(text) if text else []
+        spans = list(parse(text)) if text else []
+        sentences, people = as_sentences(spans), People(spans)
         if not (model and self._describer):
             lead = sentences[0].text
+            guess = bool(people.named_in(lead))
             for photo in photos:
                 try:
                     load_photo(photo, 1)
-                    yield NewsCaption(text=lead, method=method, image=_path(photo), sources=(lead,))
+                    yield NewsCaption(
+                        text=lead, method=method, image=_path(photo), sources=(lead,), guess=guess
+                    )
                 except PhotoError as error:
                     yield error
             return
@@ -198,6 +228,7 @@ class NewsCaptioner:
                 method=method,
                 image=_path(photo),
                 sources=(caption,) if sentences and method not in ABSTRACTIVE_MODELS else (),
+                guess=bool(people.named_in(caption)),
                 keywords=document.keywords,
                 topics=tuple(document.topics.tolist()),
             )

@@ -7,10 +7,14 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from capnet.errors import CapnetError, optional
 from capnet.text.tokens import MAX_ARTICLE_WORDS, check_length, tokenize
+
+# spaCy's types, not imported because it is an optional extra
+Span: TypeAlias = Any
+Token: TypeAlias = Any
 
 _SPACY_MODEL = "en_core_web_sm"
 _CONTENT = ("NOUN", "PROPN", "VERB", "ADJ")
@@ -44,7 +48,11 @@ def parse(text: str, *, names: bool = True) -> Iterator[Any]:
 
 
 def analyse(text: str) -> list[Sentence]:
-    return [sentence for sentence in map(_sentence, parse(text, names=False)) if sentence.words]
+    return as_sentences(parse(text, names=False))
+
+
+def as_sentences(spans: Iterable[Span]) -> list[Sentence]:
+    return [sentence for sentence in map(_sentence, spans) if sentence.words]
 
 
 def plain_content(caption: str) -> list[str]:

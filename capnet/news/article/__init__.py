@@ -1,4 +1,6 @@
 """The `article` method: propose captions from the story's own words, and rank them by the photo.
 
 reading ─ matching ─ salience ─ candidates ─ ranking
+
+If the people in the photo are given: pictured ─ titles ─ portraits, in place of candidates.
 """

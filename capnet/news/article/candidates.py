@@ -5,20 +5,18 @@ caption, and only if they are everyday ones.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations, product
 
 from capnet.news.article.compression import FINITE, Positions, shortenings, to_text
 from capnet.news.article.matching import Match
-from capnet.news.article.reading import AMOUNTS, Span, Token, rarity, words_of
+from capnet.news.article.reading import AMOUNTS, rarity, words_of
 from capnet.news.article.salience import PEOPLE
+from capnet.news.language import Span, Token
 
-_LONGEST, _LONGEST_PERSON, _LONGEST_THING = (
-    30,
-    9,
-    4,
-)  # words; the last two before a setting is added
+_LONGEST = 30  # words
+_LONGEST_PERSON, _LONGEST_THING = 9, 4  # words, before a setting is added
 _SUBJECTS, _SETTINGS = 10, 6  # how many of the best are combined
 _PLACES = ("GPE", "LOC", "FAC", "EVENT")
 _NOUN_ROLES = ("nsubj", "nsubjpass", "dobj", "pobj", "attr", "appos", "conj", "ROOT")
@@ -52,39 +50,57 @@ class Candidate:
     is_anaphoric: bool = False  # a word, such as "they", needs the rest of the article
 
 
-def propose(match: Match, in_caption: Mapping[str, float]) -> list[Candidate]:
-    """`in_caption` holds each word's probability of being in the caption."""
+class Cuts:
+    """The clauses, noun phrases and settings of the matched sentences, each at every length."""
 
-    def importance(text: str) -> float:
-        return sum(in_caption.get(word, 0) * rarity(word) ** 2 for word in set(words_of(text)))
+    def __init__(self, match: Match, in_caption: Mapping[str, float]) -> None:
+        """`in_caption` holds each word's probability of being in the caption."""
+        self._article, self._in_caption = match.article, in_caption
+        self.all = [cut for number in match.sentences for cut in self._of_sentence(number)]
 
-    def best(kind: str, count: int) -> list[Candidate]:
+    def importance(self, text: str) -> float:
+        words = set(words_of(text))
+        return sum(self._in_caption.get(word, 0) * rarity(word) ** 2 for word in words)
+
+    def best(self, cuts: Iterable[Candidate], count: int) -> list[Candidate]:
         """No more than two about the same thing."""
         chosen: dict[str, Candidate] = {}
-        eligible = [c for c in cuts if c.kind == kind and not c.is_anaphoric]
-        eligible.sort(key=lambda c: -importance(c.text) / len(c.text.split()) ** 0.4)
+        eligible = [cut for cut in cuts if not cut.is_anaphoric]
+        eligible.sort(key=lambda c: -self.importance(c.text) / len(c.text.split()) ** 0.4)
         for candidate in eligible:
             if len(chosen) < count and sum(c.head == candidate.head for c in chosen.values()) < 2:
                 chosen.setdefault(candidate.text.lower(), candidate)
         return list(chosen.values())
 
-    cuts: list[Candidate] = []
-    for number in match.sentences:
-        for kind, head, noun in _heads(match.article.sentences[number]):
+    def shortened(self, head: Token) -> Iterator[Positions]:
+        return shortenings(head, lambda token: self.importance(self._article.form(token)))
+
+    def _of_sentence(self, number: int) -> Iterator[Candidate]:
+        for kind, head, noun in heads(self._article.sentences[number]):
             size = len(list(head.subtree))
             person = noun.ent_type_ == "PERSON" and noun.pos_ == "PROPN"
-            for kept in shortenings(head, lambda token: importance(match.article.form(token))):
-                text = to_text(match.article, head, kept)
+            for kept in self.shortened(head):
+                text = to_text(self._article, head, kept)
                 if text and _is_well_formed(kind, head, kept, text):
-                    anaphor = any(_is_anaphor(head.doc[i], kind) for i in kept)
+                    anaphor = any(is_anaphor(head.doc[i], kind) for i in kept)
                     cut = 1 - len(kept) / size
-                    cuts.append(Candidate(text, kind, (number,), noun.lower_, cut, person, anaphor))
-    candidates = [c for c in cuts if c.kind != "setting"]
-    candidates += _joined(best("phrase", _SUBJECTS), best("setting", _SETTINGS), match)
-    return list({c.text.lower(): c for c in reversed(candidates)}.values())  # the first of twins
+                    yield Candidate(text, kind, (number,), noun.lower_, cut, person, anaphor)
 
 
-def _heads(sentence: Span) -> Iterator[tuple[str, Token, Token]]:
+def propose(match: Match, in_caption: Mapping[str, float]) -> list[Candidate]:
+    cuts = Cuts(match, in_caption)
+    subjects = cuts.best((c for c in cuts.all if c.kind == "phrase"), _SUBJECTS)
+    settings = cuts.best((c for c in cuts.all if c.kind == "setting"), _SETTINGS)
+    candidates = [c for c in cuts.all if c.kind != "setting"]
+    return without_twins([*candidates, *_joined(subjects, settings, match)])
+
+
+def without_twins(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Of two that differ only in case, the first."""
+    return list({c.text.lower(): c for c in reversed(candidates)}.values())
+
+
+def heads(sentence: Span) -> Iterator[tuple[str, Token, Token]]:
     """What a caption can be cut from: its kind, its head, and the noun that it is about."""
     root = sentence.root
     subjects = [child for child in root.lefts if child.dep_ in ("nsubj", "nsubjpass")]
@@ -122,7 +138,7 @@ def _is_well_formed(kind: str, head: Token, kept: Positions, text: str) -> bool:
     return not (len(asides) > 1 or (head.ent_type_ == "PERSON" and other_name) or is_half_a_list)
 
 
-def _is_anaphor(token: Token, kind: str) -> bool:
+def is_anaphor(token: Token, kind: str) -> bool:
     if token.lower_ not in _ANAPHORS or token.pos_ in ("SCONJ", "PROPN") or token.tag_ == "WDT":
         return False
     # After the verb, "its" has its antecedent in the clause.
@@ -132,34 +148,51 @@ def _is_anaphor(token: Token, kind: str) -> bool:
 def _joined(
     subjects: list[Candidate], settings: list[Candidate], match: Match
 ) -> Iterator[Candidate]:
-    """Only people are put in a place that their own sentence does not give them."""
+    """Only people are put in a place that their own sentence does not give them.
+
+    Two people are put together only if one sentence of the story has both.
+    """
+    named = match.article.people
+
+    def may_meet(first: Candidate, second: Candidate) -> bool:
+        one, other = named.named_in(first.text), named.named_in(second.text)
+        if one and other:
+            return named.share_a_sentence(one | other)
+        return not second.is_person  # a place, and not a pair with an unknown half
+
     people = [subject for subject in subjects if subject.is_person]
     for first, second in permutations(people, 2):
-        if _are_distinct(first, second) and not re.search(",| and ", f"{first.text} {second.text}"):
+        is_plain = not re.search(",| and ", f"{first.text} {second.text}")
+        if is_plain and _are_distinct(first, second) and may_meet(first, second):
             yield _join(first, " and ", second, "pair")
-    scenes = [
-        replace(c, text=text, kind="scene") for c in people if (text := _named_scene(c, match))
-    ]
+    scenes = [scene for person in people if (scene := in_scene(person, match))]
     yield from scenes
     for subject, setting in product(subjects + scenes, settings):
         belongs = subject.is_person or subject.sentences == setting.sentences
-        words = subject.text.split()
-        is_simple = len(words) <= (_LONGEST_PERSON if subject.is_person else _LONGEST_THING)
-        # "looking" followed by "at the court" would turn the place into an object.
-        misleads = setting.text.split()[0] in words or words[-1] in ("smiling", "looking")
-        if belongs and is_simple and _are_distinct(subject, setting) and not misleads:
-            kind = "scene" if subject.kind == "scene" else "placed"
-            yield _join(subject, ", " if subject.text.count(",") == 1 else " ", setting, kind)
+        longest = _LONGEST_PERSON if subject.is_person else _LONGEST_THING
+        if belongs and len(subject.text.split()) <= longest and may_meet(subject, setting):
+            yield from in_setting(subject, setting)
 
 
-def _named_scene(subject: Candidate, match: Match) -> str | None:
+def in_scene(person: Candidate, match: Match) -> Candidate | None:
     """The merge model's "a man standing at a podium", with a name for the man."""
     scene = match.photo.scene
-    if not (subject.is_person and len(scene) > 3 and scene[0] == "a" and scene[1] in PEOPLE):
+    if not (len(scene) > 3 and scene[0] == "a" and scene[1] in PEOPLE):
         return None
-    if not _EVERYDAY.issuperset(scene[2:]) or scene[2] == "and" or "," in subject.text:
+    if not _EVERYDAY.issuperset(scene[2:]) or scene[2] == "and" or "," in person.text:
         return None
-    return " ".join([subject.text, *(word for word in scene[2:] if word != "is")])
+    text = " ".join([person.text, *(word for word in scene[2:] if word != "is")])
+    return replace(person, text=text, kind="scene")
+
+
+def in_setting(subject: Candidate, setting: Candidate) -> Iterator[Candidate]:
+    """The two joined, if they read well together."""
+    words = subject.text.split()
+    # "looking" followed by "at the court" would turn the place into an object.
+    misleads = setting.text.split()[0] in words or words[-1] in ("smiling", "looking")
+    if _are_distinct(subject, setting) and not misleads:
+        kind = "scene" if subject.kind == "scene" else "placed"
+        yield _join(subject, ", " if subject.text.count(",") == 1 else " ", setting, kind)
 
 
 def _are_distinct(first: Candidate, second: Candidate) -> bool:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from capnet.news.article.reading import Article, Token
+from capnet.news.article.reading import Article
+from capnet.news.language import Token
 
 FINITE = ("VBD", "VBP", "VBZ", "MD")
 

@@ -12,6 +12,8 @@ from scipy.special import expit
 from capnet.metrics.segments import Numbers
 from capnet.news.article.candidates import Candidate, propose
 from capnet.news.article.matching import Match, z_scores
+from capnet.news.article.pictured import Pictured
+from capnet.news.article.portraits import names_alone, propose_portraits
 from capnet.news.article.reading import Article, rarity, words_of
 from capnet.news.article.salience import word_predictors
 from capnet.news.article.scorer import ArticleWeights, Predictors, Scorer
@@ -27,22 +29,28 @@ class RankedCaption:
     sources: tuple[str, ...]  # the article's sentences that it came from
 
 
-def rank(match: Match, weights: ArticleWeights, max_words: int | None) -> list[RankedCaption]:
-    """Best first. Without a candidate that fits, the start of the nearest sentence."""
-    candidates, rows = candidate_predictors(match, weights.words)
-    scores, sentences = weights.captions(rows), match.article.sentences
+def rank(
+    match: Match, weights: ArticleWeights, max_words: int | None, pictured: Sequence[Pictured] = ()
+) -> list[RankedCaption]:
+    """Best first.
+
+    Without a candidate that fits: the names of those `pictured`, or the nearest sentence's start.
+    """
+
+    def as_caption(candidate: Candidate, score: float) -> RankedCaption:
+        sources = tuple(match.article.sentences[number].text for number in candidate.sentences)
+        return RankedCaption(as_sentence(candidate.text), score, sources)
+
+    candidates, rows = candidate_predictors(match, weights.words, pictured)
+    scores = weights.captions(rows)
     order = sorted(range(len(scores)), key=lambda i: (candidates[i].is_anaphoric, -scores[i]))
-    ranked = [
-        RankedCaption(
-            as_sentence(candidates[i].text),
-            float(scores[i]),
-            tuple(sentences[number].text for number in candidates[i].sentences),
-        )
-        for i in order
-        if len(candidates[i].text.split()) <= (max_words or math.inf)
-    ]
+    fitting = [i for i in order if len(candidates[i].text.split()) <= (max_words or math.inf)]
+    if fitting:
+        return [as_caption(candidates[i], float(scores[i])) for i in fitting]
+    if pictured:
+        return [as_caption(names_alone(pictured), 0)]
     nearest = nearest_sentence(match.article, match.sentences)
-    return ranked or [replace(nearest, text=" ".join(nearest.text.split()[: max_words or 30]))]
+    return [replace(nearest, text=" ".join(nearest.text.split()[: max_words or 30]))]
 
 
 def nearest_sentence(article: Article, similarities: dict[int, Numbers]) -> RankedCaption:
@@ -84,7 +92,9 @@ def _overlap(one: str, other: str) -> float:
     return sum(rarity(word) ** 2 for word in first & second) / union if union else 1
 
 
-def candidate_predictors(match: Match, scorer: Scorer) -> tuple[list[Candidate], list[Predictors]]:
+def candidate_predictors(
+    match: Match, scorer: Scorer, pictured: Sequence[Pictured] = ()
+) -> tuple[list[Candidate], list[Predictors]]:
     """`scorer` is the model of words. The predictors' names are keys of the stored weights."""
     rows = word_predictors(match)
     probabilities = dict(zip(rows, expit(scorer(list(rows.values()))).tolist(), strict=True))
@@ -113,13 +123,16 @@ def candidate_predictors(match: Match, scorer: Scorer) -> tuple[list[Candidate],
             "length squared": length**2,
             "log length": math.log(length),
             "cut": candidate.cut,
-            "sentence": max(similarity[number] for number in candidate.sentences),
-            "first sentence": candidate.sentences[0] == 0,
+            "sentence": max((similarity.get(n, 0) for n in candidate.sentences), default=0),
+            "first sentence": 0 in candidate.sentences,
             "person": candidate.is_person,
             "pointing": candidate.is_anaphoric,
         }
 
-    candidates = propose(match, probabilities)
+    if pictured:
+        candidates = propose_portraits(match, probabilities, pictured)
+    else:
+        candidates = propose(match, probabilities)
     return candidates, [predictors(candidate) for candidate in candidates]
 
 

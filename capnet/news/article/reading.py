@@ -6,14 +6,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
 
 from capnet.encoders.siglip_text import tokenizer_file
-from capnet.news.language import parse
-
-# spaCy's types, not imported because it is an optional extra
-Span: TypeAlias = Any
-Token: TypeAlias = Any
+from capnet.news.language import Span, Token, parse
+from capnet.news.people import People
 
 FEWEST_WORDS = 4  # anything shorter is a heading or a fragment
 AMOUNTS = frozenset({"DATE", "TIME", "MONEY", "PERCENT", "QUANTITY", "CARDINAL", "ORDINAL"})
@@ -54,6 +50,10 @@ class Article:
         self.sentences: list[Span] = [span for span in parse(text) if words_of(span.text)]
         self.words = [words_of(span.text) for span in self.sentences]
         self.counts = Counter(word for words in self.words for word in words)
+
+    @cached_property
+    def people(self) -> People:
+        return People(self.sentences)
 
     @cached_property
     def full_names(self) -> dict[str, str]:

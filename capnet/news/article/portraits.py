@@ -1,0 +1,160 @@
+"""Captions for a photo whose people are known.
+
+Each opens with all of them and their titles, and goes on with words that name nobody.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from capnet.news.article.candidates import (
+    Candidate,
+    Cuts,
+    heads,
+    in_scene,
+    in_setting,
+    is_anaphor,
+    without_twins,
+)
+from capnet.news.article.compression import to_text
+from capnet.news.article.matching import Match
+from capnet.news.article.pictured import Pictured
+from capnet.news.article.reading import Article, rarity, words_of
+from capnet.news.article.titles import Title
+from capnet.news.language import Token
+
+_TITLES, _SETTINGS, _PREDICATES = 8, 6, 40  # how many of each are combined
+_LONGEST_PREDICATE = 20  # words
+_AT_AN_EVENT = ("at", "during", "outside", "inside")
+_OPENS_A_CLAUSE = frozenset("that which who when where".split())
+_MOST_WITH_ASIDES = 2  # in a longer list of people, a title after a comma needs semicolons
+
+
+@dataclass(frozen=True)
+class _Opening:
+    subject: Candidate
+    closing: str  # what must stand between it and any words that follow
+
+
+def propose_portraits(
+    match: Match, in_caption: Mapping[str, float], pictured: Sequence[Pictured]
+) -> list[Candidate]:
+    article, cuts = match.article, Cuts(match, in_caption)
+    settings = cuts.best(_settings(article, cuts, pictured), _SETTINGS)
+    predicates = list(_predicates(article, cuts, pictured))[:_PREDICATES]
+    candidates = []
+    for opening in _openings(pictured):
+        subject = opening.subject
+        scene = in_scene(subject, match) if len(pictured) == 1 else None
+        candidates += [subject, scene] if scene else [subject]
+        for setting in settings:
+            if scene:
+                candidates += in_setting(scene, setting)
+            if _adds_to(subject, setting):
+                candidates.append(_continued(opening, setting, "placed"))
+        candidates += [_continued(opening, p, "clause") for p in predicates if _adds_to(subject, p)]
+    return without_twins(candidates)
+
+
+def names_alone(pictured: Sequence[Pictured]) -> Candidate:
+    return _opening(pictured, [None] * len(pictured)).subject
+
+
+def _openings(pictured: Sequence[Pictured]) -> Iterator[_Opening]:
+    """One person has one for each title. A group has one, with everyone's first title."""
+    if len(pictured) == 1:
+        for title in pictured[0].titles[:_TITLES] or [None]:
+            yield _opening(pictured, [title])
+    else:
+        yield _opening(pictured, [next(iter(person.titles), None) for person in pictured])
+
+
+def _opening(pictured: Sequence[Pictured], titles: Sequence[Title | None]) -> _Opening:
+    parts = [t.with_name(p.name) if t else p.name for p, t in zip(pictured, titles, strict=True)]
+    closings = ["," if title and title.follows else "" for title in titles]
+    plurals = {title and title.plural for title in titles}
+    if len(parts) > 1 and len(plurals) == 1 and (plural := plurals.pop()):
+        parts = [f"{plural} {pictured[0].name}", *(person.name for person in pictured[1:])]
+    if len(parts) == 1:
+        text = parts[0]
+    elif len(parts) > _MOST_WITH_ASIDES and any(closings[:-1]):
+        text = f"{'; '.join(parts[:-1])}; and {parts[-1]}"
+    else:
+        text = f"{', '.join(parts[:-1])}{closings[-2]} and {parts[-1]}"
+    sentences: set[int] = set()
+    for person, title in zip(pictured, titles, strict=True):
+        first_mention = [number for number, _ in person.mentions[:1]]
+        sentences.update(title.sentences if title and title.sentences else first_mention)
+    kind, head = "phrase" if len(parts) == 1 else "pair", words_of(pictured[0].name)[-1]
+    subject = Candidate(text, kind, tuple(sorted(sentences)), head, is_person=True)
+    return _Opening(subject, closings[-1])
+
+
+def _continued(opening: _Opening, rest: Candidate, kind: str) -> Candidate:
+    subject = opening.subject
+    return replace(
+        subject,
+        text=f"{subject.text}{opening.closing} {rest.text}",
+        kind=kind,
+        sentences=tuple(sorted({*subject.sentences, *rest.sentences})),
+        cut=rest.cut if kind == "clause" else 0,
+        is_anaphoric=rest.is_anaphoric,
+    )
+
+
+def _adds_to(subject: Candidate, rest: Candidate) -> bool:
+    shared = set(words_of(subject.text)) & set(words_of(rest.text))
+    return all(rarity(word) < 0.5 for word in shared)
+
+
+def _settings(article: Article, cuts: Cuts, pictured: Sequence[Pictured]) -> Iterator[Candidate]:
+    """The occasions and venues of the lead, and of sentences that name all of the people."""
+    theirs = set.intersection(*({number for number, _ in p.mentions} for p in pictured))
+    for cut in cuts.all:
+        if cut.kind == "setting" and cut.sentences[0] in (0, *theirs):
+            words = cut.text.split()
+            is_plain = words[0] in _AT_AN_EVENT and _OPENS_A_CLAUSE.isdisjoint(words)
+            if is_plain and not article.people.named_in(cut.text):
+                yield cut
+
+
+def _predicates(article: Article, cuts: Cuts, pictured: Sequence[Pictured]) -> Iterator[Candidate]:
+    """What the story says of exactly these people, from its verb on."""
+    for number in sorted({number for number, _ in pictured[0].mentions}):
+        for kind, verb, subject in heads(article.sentences[number]):
+            if kind == "clause" and _is_exactly(subject, number, pictured):
+                is_second_title = pictured[0].titles and any(c.dep_ == "attr" for c in verb.rights)
+                if not is_second_title:
+                    yield from _shortened_predicates(article, cuts, verb, subject, number)
+
+
+def _shortened_predicates(
+    article: Article, cuts: Cuts, verb: Token, subject: Token, number: int
+) -> Iterator[Candidate]:
+    size = len(list(verb.subtree))
+    for kept in cuts.shortened(verb):
+        words = [verb.doc[i] for i in sorted(kept) if not verb.doc[i].is_punct]
+        predicate = [word for word in words if word.i > subject.right_edge.i]
+        needs_opening = any(w.i < subject.left_edge.i for w in words)  # "If it rains, Ada will go"
+        if needs_opening or not _can_follow(predicate, subject):
+            continue
+        text = to_text(article, verb, frozenset(i for i in kept if i >= predicate[0].i))
+        if text and not article.people.named_in(text):
+            anaphor = any(is_anaphor(word, "clause") for word in predicate)
+            cut = 1 - len(kept) / size
+            yield Candidate(text, "clause", (number,), verb.lower_, cut, True, anaphor)
+
+
+def _can_follow(predicate: list[Token], subject: Token) -> bool:
+    """If the parse has missed a part of the subject, the rest opens with that, or is plural."""
+    if not 1 < len(predicate) <= _LONGEST_PREDICATE:
+        return False
+    first = predicate[0]
+    is_plural = first.tag_ == "VBP" or first.lower_ == "were"
+    return first.pos_ in ("VERB", "AUX", "ADV") and (bool(subject.conjuncts) or not is_plural)
+
+
+def _is_exactly(subject: Token, number: int, pictured: Sequence[Pictured]) -> bool:
+    """Whether the nouns of this subject are the people's names, and no others."""
+    nouns = {noun.i for noun in (subject, *subject.conjuncts)}
+    ends = [{name.end - 1 for at, name in p.mentions if at == number} for p in pictured]
+    return len(nouns) == len(pictured) and all(nouns & places for places in ends)
