@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from capnet import __version__
-from capnet.cli import experiments, news, photos
+from capnet.cli import experiments, news, photos, serve
 from capnet.outputs import FORMATS
 
 
@@ -22,6 +22,7 @@ def build_parser() -> ArgumentParser:
     alt = _command(top, photos.alt, _alt, _confidence, *running, *writing, _names)
     alt.set_defaults(sentence_case=True)
     _command(top, photos.search, _search, *running)
+    _command(top, serve.serve, _serve, _confidence, *running, *writing, _names)
     _command(top, experiments.train, _train, _resume, _datasets, _device, _no_cache)
     _command(top, experiments.evaluate, _data, _split, _json, _bleu, _report, *running, *writing)
     _command(top, experiments.score, _score, _columns, _json, _bleu)
@@ -90,6 +91,16 @@ def _search(parser: ArgumentParser) -> None:
     add("query", metavar="QUERY", help="what the photo shows, in words")
     add("--top", type=int, default=10, metavar="N", help="how many photos to give; default: 10")
     add("--format", choices=("text", "jsonl"), default="text")
+
+
+def _serve(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", nargs="?", metavar="FOLDER", help="photos to review and search")
+    add("--port", type=int, default=8000, metavar="N", help="default: 8000; 0 takes a free one")
+    add("--host", default="127.0.0.1", metavar="H", help="any but this machine needs a token")
+    add("--token", metavar="T", help="what every request must give; default: CAPNET_TOKEN")
+    add("--format", choices=("xmp", "txt"), default="xmp", help="of the sidecars that edits go in")
+    add("--keywords", type=int, metavar="N", help="the most keywords or labels; default: 5")
 
 
 def _report(parser: ArgumentParser) -> None:

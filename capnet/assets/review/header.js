@@ -1,0 +1,82 @@
+// The header with its search and filters, and the messages above the grid.
+
+import { $, count, element, setChildren, setText } from "./dom.js";
+import { undoable } from "./edits.js";
+import { changed, list, onChange, state } from "./store.js";
+
+const OFFLINE = "The server does not answer. Is capnet serve still running?";
+const NOTHING = {
+  all: "There are no photos in this folder.",
+  open: "Every photo has been reviewed.",
+  reviewed: "No photo has been reviewed yet.",
+  problems: "No problems.",
+};
+
+const dismissed = new Set();
+
+function draw() {
+  const { status, view } = state;
+  drawNotices([...(state.isOffline ? [OFFLINE] : []), ...(status?.notices ?? [])]);
+  if (!status) return;
+  document.title = `${status.folder} · capnet`;
+  setText($("folder"), status.folder);
+  setText($("summary"), summary(status));
+  $("progress").hidden = !status.pending;
+  $("progress").value = 1 - status.pending / Math.max(1, status.photos);
+  $("undo").disabled = !undoable.length;
+  setText($("order").options[0], view.query ? "Best match first" : "By name");
+  drawNote();
+}
+
+function summary({ photos, pending, reviewed, problems }) {
+  const done = (photos - pending).toLocaleString("en");
+  const parts = [pending ? `Captioned ${done} of ${photos.toLocaleString("en")}` : count(photos, "photo")];
+  parts.push(`${reviewed.toLocaleString("en")} reviewed`);
+  if (problems) parts.push(count(problems, "problem"));
+  return parts.join(" · ");
+}
+
+function drawNotices(notices) {
+  const shown = notices.filter((notice) => !dismissed.has(notice));
+  const row = (notice) => {
+    const onclick = () => {
+      dismissed.add(notice);
+      changed();
+    };
+    const button = element("button", { className: "icon", ariaLabel: "Dismiss", onclick }, "×");
+    return element("div", { className: "notice" }, element("span", {}, notice), button);
+  };
+  setChildren($("notices"), shown, () => shown.map(row));
+}
+
+function drawNote() {
+  const { view, listedAt, status, ids } = state;
+  const dependsOnCaptions = view.query || view.order === "confidence" || view.show === "problems";
+  const isBehind = Boolean(dependsOnCaptions) && !state.isListing && listedAt?.pending > status.pending;
+  const words = isBehind ? "More photos have been captioned since this list was made." : note();
+  $("note").classList.toggle("alone", !ids.length);
+  setChildren($("note"), words, () => [
+    ...(words ? [words] : []),
+    ...(isBehind ? [element("button", { onclick: () => list({}) }, "Update")] : []),
+  ]);
+}
+
+function note() {
+  const { query, show } = state.view;
+  if (state.isListing) return query ? "Searching…" : "";
+  if (state.listError) return `Cannot show these photos: ${state.listError}`;
+  if (!state.ids.length) return query ? `Nothing found for “${query}”.` : NOTHING[show];
+  return query ? `The photos that best fit “${query}”` : "";
+}
+
+export function toggleOrder() {
+  $("order").value = state.view.order === "name" ? "confidence" : "name";
+  return list({ order: $("order").value });
+}
+
+$("query").addEventListener("input", () => {
+  if (!$("query").value && state.view.query) list({ query: "" });
+});
+$("show").onchange = () => list({ show: $("show").value });
+$("order").onchange = () => list({ order: $("order").value });
+onChange(draw);

@@ -1,0 +1,111 @@
+// The actions that join the page's parts, and their keys.
+
+import { $ } from "./dom.js";
+import * as edits from "./edits.js";
+import { firstOnScreen, isCurrentOnScreen, layout, moveTo } from "./grid.js";
+import { toggleOrder } from "./header.js";
+import { openNames } from "./names.js";
+import { clearSelected, currentCard, list, poll, state, toggleSelected } from "./store.js";
+import { dropTyped, openViewer, pick, saveTyped } from "./viewer.js";
+
+const viewer = $("viewer");
+
+function step(by) {
+  saveTyped();
+  const place = state.current + by;
+  moveTo(place in state.ids ? place : state.current);
+}
+
+/** A failed save keeps its photo in view. */
+async function acceptAndGoOn() {
+  const { id } = currentCard() ?? {};
+  saveTyped();
+  await edits.finished();
+  const card = state.cards.get(id);
+  if (!edits.canAccept(card) || edits.failures.has(id)) return;
+  if (!card.reviewed && !(await edits.accept(id))) return;
+  if (state.ids[state.current] !== id) return;
+  if (state.current < state.ids.length - 1) step(1);
+  else viewer.close();
+}
+
+async function undo() {
+  const place = state.ids.indexOf(await edits.undo());
+  if (place >= 0) moveTo(place);
+}
+
+function select() {
+  const card = currentCard();
+  if (card && !card.unreadable && state.status.canTeach) toggleSelected(card.id);
+}
+
+const ON_PHOTO = {
+  ArrowLeft: () => step(-1),
+  ArrowRight: () => step(1),
+  ArrowUp: () => step(viewer.open ? -1 : -layout.columns),
+  ArrowDown: () => step(viewer.open ? 1 : layout.columns),
+  Enter: () => (viewer.open ? acceptAndGoOn() : openViewer()),
+  a: acceptAndGoOn,
+  e: () => openViewer("text"),
+  k: () => openViewer("keyword"),
+  ...Object.fromEntries([0, 1, 2, 3, 4].map((place) => [place + 1, () => viewer.open && pick(place)])),
+};
+const ON_PHOTO_IN_GRID = { x: select };
+const ANYWHERE = { u: undo, "?": () => $("help").showModal() };
+const IN_GRID = {
+  Home: () => moveTo(0),
+  End: () => moveTo(state.ids.length - 1),
+  Escape: clearSelected,
+  "/": () => $("query").select(),
+  n: openNames,
+  s: async () => {
+    await toggleOrder();
+    moveTo(0);
+  },
+};
+
+function actionFor(event) {
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  if (event.ctrlKey || event.metaKey) return key === "z" && !event.shiftKey ? undo : null;
+  if (event.altKey || (key === "Enter" && event.target.matches("button"))) return null;
+  if (event.repeat && !key.startsWith("Arrow")) return null; // a held key accepts one photo
+  if (viewer.open) return ON_PHOTO[key] ?? ANYWHERE[key];
+  const onPhoto = ON_PHOTO[key] ?? ON_PHOTO_IN_GRID[key];
+  if (!onPhoto) return IN_GRID[key] ?? ANYWHERE[key];
+  // The first key only shows where the keyboard is, so that nothing unseen is accepted.
+  if (!isCurrentOnScreen()) return () => moveTo(firstOnScreen());
+  return event.target.closest(".card") ? onPhoto : () => moveTo(state.current);
+}
+
+addEventListener("keydown", (event) => {
+  if ($("help").open || $("names").open || event.isComposing) return;
+  const isField = event.target.matches("textarea, select, input:not([type=checkbox])");
+  const inField = viewer.open && event.key === "Escape" ? dropTyped : null;
+  const action = isField ? inField : actionFor(event);
+  if (!action) return;
+  event.preventDefault();
+  action();
+});
+
+$("search").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  await list({ query: $("query").value.trim() });
+  moveTo(0);
+});
+
+for (const button of document.querySelectorAll("[data-close]")) {
+  button.onclick = () => button.closest("dialog").close();
+}
+
+// The viewer's parts cover it, so only its backdrop is ever pressed.
+viewer.addEventListener("pointerdown", ({ target }) => target === viewer && viewer.close());
+viewer.addEventListener("close", () => step(0));
+addEventListener("beforeunload", (event) => {
+  if (state.typingIn || edits.hasUnsaved()) event.preventDefault();
+});
+$("previous").onclick = () => step(-1);
+$("next").onclick = () => step(1);
+$("viewer-accept").onclick = acceptAndGoOn;
+$("undo").onclick = undo;
+$("open-help").onclick = () => $("help").showModal();
+poll();

@@ -1,0 +1,1 @@
+"""`capnet serve`: the HTTP APIs and the review page. These modules need the `serve` extra."""

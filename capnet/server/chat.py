@@ -1,0 +1,65 @@
+"""What the chat APIs share: photos in base 64, and an answer that is captions or labels."""
+
+import base64
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+
+from capnet.captions import Caption, keyword_confidences
+from capnet.errors import CapnetError, PhotoError
+from capnet.outputs.lines import as_json
+from capnet.photos.load import PhotoBytes
+from capnet.server.service import Service
+
+MODEL = "capnet"
+
+
+async def answer(
+    service: Service, client: Request, images: Sequence[str], schema: dict[str, Any] | None
+) -> str:
+    """A line for each image. With a JSON `schema`, even an empty one, their labels."""
+    if not images:
+        raise CapnetError("capnet only describes photos, and this request has none")
+    properties = (schema or {}).get("properties")
+    if isinstance(properties, dict) and "labels" not in properties:
+        raise CapnetError('the only JSON that capnet writes is {"labels": [...]}; ask for text')
+    photos = await run_in_threadpool(list, map(_decoded, images, range(1, len(images) + 1)))
+    options = {} if schema is None else {"keywords": service.keywords}
+    captions = []
+    for result in await service.caption(client, photos, **options):
+        if isinstance(result, PhotoError):
+            raise result
+        captions.append(result)
+    if schema is None:
+        return "\n".join(map(service.doubt.shown_text, captions))
+    return as_json({"labels": _labels(captions)})
+
+
+def pieces(text: str) -> list[str]:
+    """The steps of a stream. The search is over before the first, so they leave at once."""
+    return re.findall(r"\s*\S+|\s+", text)
+
+
+def _decoded(image: str, number: int) -> PhotoBytes:
+    name = f"image {number}"
+    if image.startswith("data:"):
+        image = image.partition(",")[2]
+    elif re.match(r"[a-zA-Z][\w+.-]{0,20}:", image):
+        raise PhotoError(name, "capnet fetches nothing; send the photo itself, in base 64")
+    try:
+        return PhotoBytes(base64.b64decode("".join(image.split()), validate=True), name)
+    except ValueError:
+        raise PhotoError(name, "not valid base 64") from None
+
+
+def _labels(captions: list[Caption]) -> list[dict[str, Any]]:
+    """As PhotoPrism reads them. It sets a label's priority by its topicality."""
+    best: dict[str, float] = {}
+    for caption in captions:
+        for name, confidence in keyword_confidences(caption).items():
+            # PhotoPrism takes 0 for "not given", and puts 0.5 in its place.
+            best[name] = max(best.get(name, 0.01), round(confidence, 2))
+    return [{"name": name, "confidence": c, "topicality": c} for name, c in best.items()]

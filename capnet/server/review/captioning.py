@@ -1,0 +1,111 @@
+"""Captioning the folder in the background, starting with the photos that are on screen."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from pathlib import Path
+
+from capnet.decoding.request import Request
+from capnet.errors import CapnetError, PhotoError
+from capnet.features.photos import CHUNK
+from capnet.runtime.workers import workers
+from capnet.server.batcher import Result
+from capnet.server.review.entries import Choice, Entry, checked_path
+from capnet.server.service import Service
+
+_CHOICES = 5
+
+
+class Captioning:
+    def __init__(self, folder: Path, service: Service, on_done: Callable[[Entry], None]) -> None:
+        self._folder, self._service, self._on_done = folder, service, on_done
+        # Enough to keep the cores busy, and so few that a client of the API hardly waits.
+        self._most_sent = min(2 * CHUNK, 8 * workers().threads)
+        self._changed = threading.Condition()
+        self._entries: Sequence[Entry] = ()
+        self._on_screen: deque[Entry] = deque()
+        self._remaining: deque[Entry] = deque()
+        self._sent: dict[Entry, tuple[int, Future[Result]]] = {}  # with the round, oldest first
+        self._round, self._is_stopped = 1, False
+
+    def is_pending(self, entry: Entry) -> bool:
+        return entry.state is not None and entry.captioned_in < self._round
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._remaining or self._sent)
+
+    def take(self, entries: Sequence[Entry]) -> None:
+        with self._changed:
+            self._entries, self._remaining = entries, deque(filter(self.is_pending, entries))
+            self._changed.notify()
+
+    def again(self) -> None:
+        """Caption every photo anew. Each keeps its captions until then."""
+        with self._changed:
+            self._round += 1
+            self.take(self._entries)
+
+    def hurry(self, entries: Iterable[Entry]) -> None:
+        with self._changed:
+            self._on_screen = deque(filter(self.is_pending, entries))
+            self._changed.notify()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._is_stopped = True
+            self._changed.notify()
+
+    def run(self) -> None:
+        """Until `stop`."""
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._is_stopped or not self.is_idle)
+                if self._is_stopped:
+                    break
+                self._send()
+            if self._sent:
+                self._receive(next(iter(self._sent)))
+        for _, future in self._sent.values():
+            future.cancel()
+
+    def _send(self) -> None:
+        request = self._request()
+        while len(self._sent) < self._most_sent and (self._on_screen or self._remaining):
+            entry = (self._on_screen or self._remaining).popleft()
+            if entry in self._sent or not self.is_pending(entry):
+                continue
+            try:
+                path = checked_path(entry.path, self._folder)
+                (future,) = self._service.batcher.submit([path], request)
+            except PhotoError as error:
+                (future := Future()).set_result(error)
+            self._sent[entry] = self._round, future
+
+    def _receive(self, entry: Entry) -> None:
+        sent_in, future = self._sent[entry]
+        try:
+            result = future.result()
+        except CapnetError as error:
+            result = PhotoError(entry.name, str(error))
+        if isinstance(result, PhotoError):
+            entry.unreadable, entry.choices, entry.keywords = result.cause, (), ()
+        else:
+            ranked = (result, *result.alternatives)
+            entry.choices = tuple(Choice(caption.text, caption.confidence) for caption in ranked)
+            entry.unreadable, entry.keywords = "", result.keywords
+        with self._changed:
+            entry.captioned_in = sent_in
+            del self._sent[entry]
+            if self.is_pending(entry):  # a name was taught meanwhile
+                self._remaining.appendleft(entry)
+        self._on_done(entry)
+
+    def _request(self) -> Request:
+        """No wider a beam than usual, so that the first choice is the command line's caption."""
+        service = self._service
+        model = service.request().model
+        beam = service.options.get("beam") or model.decoding.beam
+        keywords = service.keywords if model.vocabulary.names else None
+        return service.request(n_best=min(_CHOICES, beam), keywords=keywords)
