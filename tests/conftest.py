@@ -10,8 +10,15 @@ import capnet
 from capnet.cli import main
 from capnet.encoders import Encoder, describe, weights
 from capnet.model.folder import TrainedModel, load_model
+from capnet.text import names as names_module
 from tests import support
 from tests.news.newsroom import SMALL, write_corpus
+
+NAMES = [
+    "circle\tcircles\ta\tcount\t\tthing\tdisc\t9\t1",
+    "square\tsquares\ta\tcount\t\tthing\t\t9\t1",
+    "equal triangle\tequal triangles\tan\tcount\t\tthing\t\t9\t1",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +66,25 @@ def gated(tmp_path_factory, config, shapes):
         return capnet.train(
             config, data=shapes, out=tmp_path_factory.mktemp("run"), overrides=overrides
         )
+
+
+@pytest.fixture(scope="session")
+def open_run(tmp_path_factory, config):
+    """It learnt from circles and squares, and knows triangles only by their text vector."""
+    folder, rng = tmp_path_factory.mktemp("open"), random.Random(0)
+    rows = [(f"{i}.png", f"a blue {support.SHAPES[i % 2]} on white") for i in range(120)]
+    for name, caption in rows:
+        support.draw("blue", caption.split()[2], rng).save(folder / name)
+    support.write_csv(folder / "captions.csv", [("image", "caption"), *rows])
+    header = names_module.SHIPPED_NAMES.read_text().partition("\n")[0]
+    (listed := tmp_path_factory.mktemp("names") / "names.tsv").write_text(
+        "\n".join([header, *NAMES])
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAPNET_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr(names_module, "SHIPPED_NAMES", listed)
+        overrides = support.GATED | {"model.open_vocabulary": True, "training.epochs": 8}
+        return capnet.train(config, data=folder, out=folder / "run", overrides=overrides).folder
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,6 @@ from torch.nn.functional import normalize
 import capnet
 from capnet.model import ModelConfig, build_model
 from capnet.model.folder import load_model
-from capnet.text import names as names_module
 from capnet.text.names import NameList
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.batches import make_batch
@@ -19,29 +18,10 @@ from capnet.training.loss import merge_batch, word_loss
 from capnet.training.swaps import NameSwaps
 from tests import support
 
-NAMES = [
-    "circle\tcircles\ta\tcount\t\tthing\tdisc\t9\t1",
-    "square\tsquares\ta\tcount\t\tthing\t\t9\t1",
-    "equal triangle\tequal triangles\tan\tcount\t\tthing\t\t9\t1",
-]
-
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, config):
-    folder, rng = tmp_path_factory.mktemp("open"), random.Random(0)
-    rows = [(f"{i}.png", f"a blue {support.SHAPES[i % 2]} on white") for i in range(120)]
-    for name, caption in rows:
-        support.draw("blue", caption.split()[2], rng).save(folder / name)
-    support.write_csv(folder / "captions.csv", [("image", "caption"), *rows])
-    header = names_module.SHIPPED_NAMES.read_text().partition("\n")[0]
-    (listed := tmp_path_factory.mktemp("names") / "names.tsv").write_text(
-        "\n".join([header, *NAMES])
-    )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CAPNET_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.setattr(names_module, "SHIPPED_NAMES", listed)
-        overrides = support.GATED | {"model.open_vocabulary": True, "training.epochs": 8}
-        return capnet.train(config, data=folder, out=folder / "run", overrides=overrides).folder
+def run(open_run):
+    return open_run
 
 
 @pytest.fixture

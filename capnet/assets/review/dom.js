@@ -33,8 +33,10 @@ export function showConfidence(target, confidence) {
   return target;
 }
 
+export const figure = (number) => number.toLocaleString("en");
+
 export function count(number, noun) {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+  return `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
 let toastTimer;

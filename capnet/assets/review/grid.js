@@ -80,9 +80,10 @@ function fill(node, place) {
   node.classList.toggle("troubled", Boolean(problem));
   node.classList.toggle("unreadable", Boolean(card?.unreadable));
   setText(part(".text"), problem || card?.text || "Captioning…");
-  setText(part(".name"), card?.name.split(/[/\\]/).at(-1) ?? "");
+  setText(part(".tags"), problem ? "" : (card?.keywords.join(" · ") ?? ""));
+  setText(part("bdi"), card?.name.split(/[/\\]/).at(-1) ?? "");
   setText(part(".badge"), badge(card, problem));
-  part(".name").title = card?.name ?? "";
+  part(".name").title = part(".picture").dataset.name = card?.name ?? "";
   part(".accept").hidden = !isOpen;
   part(".select").hidden = !card || Boolean(card.unreadable) || !state.status.canTeach;
   part("input").checked = isSelected;

@@ -1,6 +1,6 @@
 // The header with its search and filters, and the messages above the grid.
 
-import { $, count, element, setChildren, setText } from "./dom.js";
+import { $, count, element, figure, setChildren, setText } from "./dom.js";
 import { undoable } from "./edits.js";
 import { changed, list, onChange, state } from "./store.js";
 
@@ -29,11 +29,10 @@ function draw() {
 }
 
 function summary({ photos, pending, reviewed, problems }) {
-  const done = (photos - pending).toLocaleString("en");
-  const parts = [pending ? `Captioned ${done} of ${photos.toLocaleString("en")}` : count(photos, "photo")];
-  parts.push(`${reviewed.toLocaleString("en")} reviewed`);
+  const progress = `Captioned ${figure(photos - pending)} of ${figure(photos)}`;
+  const parts = [pending ? progress : count(photos, "photo"), `${figure(reviewed)} reviewed`];
   if (problems) parts.push(count(problems, "problem"));
-  return parts.join(" · ");
+  return parts.map((part) => part.replaceAll(" ", "\u00a0")).join(" · ");
 }
 
 function drawNotices(notices) {
@@ -52,7 +51,7 @@ function drawNotices(notices) {
 function drawNote() {
   const { view, listedAt, status, ids } = state;
   const dependsOnCaptions = view.query || view.order === "confidence" || view.show === "problems";
-  const isBehind = Boolean(dependsOnCaptions) && !state.isListing && listedAt?.pending > status.pending;
+  const isBehind = dependsOnCaptions && !state.isListing && listedAt?.pending > status.pending;
   const words = isBehind ? "More photos have been captioned since this list was made." : note();
   $("note").classList.toggle("alone", !ids.length);
   setChildren($("note"), words, () => [

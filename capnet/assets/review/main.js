@@ -9,6 +9,8 @@ import { clearSelected, currentCard, list, poll, state, toggleSelected } from ".
 import { dropTyped, openViewer, pick, saveTyped } from "./viewer.js";
 
 const viewer = $("viewer");
+const isField = (node) => node.matches("textarea, select, input:not([type=checkbox])");
+const pickWhenOpen = (number) => [number, () => viewer.open && pick(number - 1)];
 
 function step(by) {
   saveTyped();
@@ -24,14 +26,17 @@ async function acceptAndGoOn() {
   const card = state.cards.get(id);
   if (!edits.canAccept(card) || edits.failures.has(id)) return;
   if (!card.reviewed && !(await edits.accept(id))) return;
-  if (state.ids[state.current] !== id) return;
+  const hasMovedOn = state.ids[state.current] !== id || isField(document.activeElement);
+  if (hasMovedOn) return;
   if (state.current < state.ids.length - 1) step(1);
   else viewer.close();
 }
 
+/** Shows the photo that it changed, unless the person has gone elsewhere meanwhile. */
 async function undo() {
+  const from = state.current;
   const place = state.ids.indexOf(await edits.undo());
-  if (place >= 0) moveTo(place);
+  if (place >= 0 && state.current === from) moveTo(place);
 }
 
 function select() {
@@ -48,7 +53,7 @@ const ON_PHOTO = {
   a: acceptAndGoOn,
   e: () => openViewer("text"),
   k: () => openViewer("keyword"),
-  ...Object.fromEntries([0, 1, 2, 3, 4].map((place) => [place + 1, () => viewer.open && pick(place)])),
+  ...Object.fromEntries([1, 2, 3, 4, 5].map(pickWhenOpen)),
 };
 const ON_PHOTO_IN_GRID = { x: select };
 const ANYWHERE = { u: undo, "?": () => $("help").showModal() };
@@ -79,9 +84,8 @@ function actionFor(event) {
 
 addEventListener("keydown", (event) => {
   if ($("help").open || $("names").open || event.isComposing) return;
-  const isField = event.target.matches("textarea, select, input:not([type=checkbox])");
   const inField = viewer.open && event.key === "Escape" ? dropTyped : null;
-  const action = isField ? inField : actionFor(event);
+  const action = isField(event.target) ? inField : actionFor(event);
   if (!action) return;
   event.preventDefault();
   action();
@@ -105,7 +109,10 @@ addEventListener("beforeunload", (event) => {
 });
 $("previous").onclick = () => step(-1);
 $("next").onclick = () => step(1);
-$("viewer-accept").onclick = acceptAndGoOn;
+$("viewer-accept").onclick = () => {
+  viewer.focus(); // on a phone, a tap leaves the focus in the field
+  acceptAndGoOn();
+};
 $("undo").onclick = undo;
 $("open-help").onclick = () => $("help").showModal();
 poll();

@@ -1,6 +1,6 @@
 // One photo, large, with its captions and keywords to edit.
 
-import { $, element, setChildren, setText, showConfidence } from "./dom.js";
+import { $, element, figure, setChildren, setText, showConfidence } from "./dom.js";
 import * as edits from "./edits.js";
 import { changed, currentCard, onChange, pictureOf, state } from "./store.js";
 
@@ -24,8 +24,7 @@ function draw() {
   const isAnother = shownId !== (card?.id ?? null);
   shownId = card?.id ?? null;
   setText($("viewer-name"), card?.name ?? "Loading…");
-  const numbers = [state.current + 1, state.ids.length].map((n) => n.toLocaleString("en"));
-  setText($("viewer-place"), numbers.join(" of "));
+  setText($("viewer-place"), `${figure(state.current + 1)} of ${figure(state.ids.length)}`);
   $("previous").disabled = state.current === 0;
   $("next").disabled = state.current === state.ids.length - 1;
   $("fields").hidden = !edits.canEdit(card);

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
+from capnet.captions import keyword_confidences
 from capnet.decoding.request import Request
 from capnet.errors import CapnetError, PhotoError
 from capnet.features.photos import CHUNK
@@ -90,11 +91,11 @@ class Captioning:
         except CapnetError as error:
             result = PhotoError(entry.name, str(error))
         if isinstance(result, PhotoError):
-            entry.unreadable, entry.choices, entry.keywords = result.cause, (), ()
+            entry.unreadable, entry.choices, entry.keywords = result.cause, (), {}
         else:
             ranked = (result, *result.alternatives)
             entry.choices = tuple(Choice(caption.text, caption.confidence) for caption in ranked)
-            entry.unreadable, entry.keywords = "", result.keywords
+            entry.unreadable, entry.keywords = "", keyword_confidences(result)
         with self._changed:
             entry.captioned_in = sent_in
             del self._sent[entry]

@@ -10,6 +10,8 @@ from capnet.errors import PhotoError, reason
 from capnet.photos.descriptions import PhotoDescription
 from capnet.photos.find import LEADS_OUT, find_photos, is_inside
 
+_LIKELY = 0.5
+
 
 class Choice(NamedTuple):
     text: str
@@ -30,7 +32,7 @@ class Entry:
     state: tuple[int, int] | None  # the file's size and time; None for what cannot be opened
     unreadable: str = ""  # why
     choices: tuple[Choice, ...] = ()  # the model's, best first
-    keywords: tuple[str, ...] = ()  # the model's
+    keywords: dict[str, float] = field(default_factory=dict)  # the model's, with their confidence
     captioned_in: int = 0  # the round of captioning that those come from
     saved: PhotoDescription | None = None  # as last read
     sidecar_problem: str = ""  # why it could not be read
@@ -57,10 +59,11 @@ class Entry:
 
     @property
     def shown_keywords(self) -> tuple[str, ...]:
-        """The model's, until anything has been saved."""
+        """Until anything has been saved, the model's first one and those that it is sure of."""
         if self.saved and (self.saved.text or self.saved.keywords):
             return self.saved.keywords
-        return self.keywords
+        ranked = enumerate(self.keywords.items())
+        return tuple(word for rank, (word, sure) in ranked if rank == 0 or sure >= _LIKELY)
 
 
 def find_entries(folder: Path) -> list[Entry]:

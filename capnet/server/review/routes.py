@@ -156,7 +156,7 @@ def _card(entry: Entry, collection: Collection) -> dict[str, Any]:
         "text": entry.shown_text,
         "keywords": entry.shown_keywords if has_keywords else [],
         "choices": [choice._asdict() for choice in entry.choices],
-        "suggested": entry.keywords if has_keywords else [],
+        "suggested": list(entry.keywords) if has_keywords else [],
         "pending": collection.captioning.is_pending(entry),
         "reviewed": entry.is_reviewed,
         "unreadable": entry.unreadable,
