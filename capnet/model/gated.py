@@ -16,7 +16,7 @@ from torch.nn import functional
 from capnet.model.base import ImageContext, Merged, RowLayout
 from capnet.model.config import ModelConfig
 from capnet.model.merge import MergeModel
-from capnet.model.parts import unit_vectors
+from capnet.model.parts import dot_products, unit_vectors
 from capnet.storage.encoder_spec import GRID
 from capnet.text.vocabulary import Vocabulary
 
@@ -70,7 +70,7 @@ class WordHints(nn.Module):
 
     def forward(self, centred: Tensor) -> Tensor:
         markers = len(Vocabulary.MARKERS)
-        similarity = functional.normalize(centred.detach()) @ self.lexicon[markers:].float().T
+        similarity = dot_products(functional.normalize(centred.detach()), self.lexicon[markers:])
         return functional.pad(
             functional.layer_norm(similarity, similarity.shape[1:], eps=1e-8), (markers, 0)
         )

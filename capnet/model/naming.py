@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from capnet.model.parts import dot_products
 from capnet.runtime.devices import full_precision
 from capnet.text.names import NameList
 
@@ -77,7 +78,7 @@ class NameScorer(nn.Module):
 
     def forward(self, unit_vectors: Tensor) -> NameEvidence:
         with full_precision(unit_vectors.device):  # cosines differ by little
-            similarity = unit_vectors @ self.directions.float().T * self.scales
+            similarity = dot_products(unit_vectors, self.directions) * self.scales
             similarity = similarity + (unit_vectors @ self.mean)[:, None]
         probability = (SHARPNESS * similarity + self.bias).softmax(dim=1)
         narrower, broader = self.lineages

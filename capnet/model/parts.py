@@ -8,6 +8,16 @@ from torch import Tensor, nn
 from capnet.model.config import ModelConfig
 
 
+def dot_products(vectors: Tensor, table: Tensor) -> Tensor:
+    """[vectors, rows] with a `table` that is stored in 8 or 16 bits.
+
+    A CPU widens it a block at a time: to fill fresh memory with all of it takes most of the time
+    that a few photos need.
+    """
+    blocks = table.split(256) if table.is_cpu else [table]
+    return torch.cat([vectors @ block.float().T for block in blocks], dim=1)
+
+
 def unit_vectors(features: Tensor) -> Tensor:
     """The pooled vectors [photos, dim] at length 1, with or without patches beside them."""
     return nn.functional.normalize(features[:, 0] if features.ndim == 3 else features, dim=1)
