@@ -1,13 +1,14 @@
-"""Photos that arrive together are encoded and decoded together, whoever sent them.
+"""Photos that arrive together are decoded together, whoever sent them.
 
-Two threads each take up to half of the photos that are in hand. While one batch is decoded and its
-clients send their next photos, the other keeps the encoder busy. No photo waits for company.
+    waiting ─ encoding threads ─ ready ─ decoding threads ─ futures
+
+A search costs about as much as encoding a photo, however few photos it is for. So encoded photos
+wait for the others, until just enough are left to keep the encoder busy during the search.
 """
 
-import math
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -18,8 +19,6 @@ from capnet.errors import PhotoError
 from capnet.features.photos import CHUNK, Encoded, Extractor
 from capnet.photos.load import Photo
 from capnet.runtime.workers import workers
-
-_THREADS = 2
 
 Result = Caption | PhotoError
 
@@ -33,18 +32,25 @@ class _Job:
 
 class Batcher:
     def __init__(self, extractor: Extractor) -> None:
-        self._extractor = extractor
+        self._extractor, self._workers = extractor, workers()
+        self._is_on_cpu = extractor.encoder.device.type == "cpu"
+        self._encoders = self._workers.threads + 1 if self._is_on_cpu else 2
         self._waiting: deque[_Job] = deque()
-        self._running, self._is_closed = 0, False
+        self._ready: deque[tuple[_Job, Encoded]] = deque()
+        self._encoding = self._decoding = 0  # photos
+        self._is_closed = False
         self._changed = threading.Condition()
-        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(_THREADS)]
+        decoders = max(1, self._workers.threads // 4)
+        steps = [self._encode_next] * self._encoders + [self._decode_next] * decoders
+        self._threads = [threading.Thread(target=_repeat, args=[s], daemon=True) for s in steps]
         for thread in self._threads:
             thread.start()
 
     def __len__(self) -> int:
         """The photos that have no result yet."""
         with self._changed:
-            return sum(not job.future.cancelled() for job in self._waiting) + self._running
+            waiting = sum(not job.future.cancelled() for job in self._waiting)
+            return waiting + self._encoding + len(self._ready) + self._decoding
 
     def submit(self, photos: Sequence[Photo], request: Request) -> list[Future[Result]]:
         """Photos share a search if they have the same `request`. A future may be cancelled."""
@@ -57,41 +63,62 @@ class Batcher:
     def close(self) -> None:
         """Finish the photos that are in hand."""
         with self._changed:
+            self._changed.wait_for(lambda: not len(self))
             self._is_closed = True
             self._changed.notify_all()
         for thread in self._threads:
             thread.join()
 
-    def _work(self) -> None:
-        while jobs := self._take():
-            self._run([job for job in jobs if job.future.set_running_or_notify_cancel()])
-            with self._changed:
-                self._running -= len(jobs)
-            del jobs  # or their uploads would stay in memory until the next batch
-
-    def _take(self) -> list[_Job]:
+    def _encode_next(self) -> bool:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._is_closed)
-            share = math.ceil((len(self._waiting) + self._running) / _THREADS)
-            jobs = [self._waiting.popleft() for _ in range(min(share, len(self._waiting), CHUNK))]
-            self._running += len(jobs)
-            return jobs
+            if self._is_closed:
+                return False
+            # A GPU wants a full batch. On a CPU, a photo should not wait for others in its thread.
+            share = len(self._waiting) // (2 * self._encoders if self._is_on_cpu else 1)
+            taken = [self._waiting.popleft() for _ in range(min(CHUNK, max(1, share)))]
+            jobs = [job for job in taken if job.future.set_running_or_notify_cancel()]
+            self._encoding += len(jobs)
+        encoded = self._encode(jobs)
+        with self._changed:
+            self._encoding -= len(jobs)
+            self._ready += encoded
+            self._changed.notify_all()
+        return True
 
-    def _run(self, jobs: list[_Job]) -> None:
+    def _encode(self, jobs: list[_Job]) -> list[tuple[_Job, Encoded]]:
         try:
             results = list(self._extractor.each(job.photo for job in jobs))
         except Exception as error:
             _fail(jobs, error)
-            return
-        groups: dict[Request, list[tuple[_Job, Encoded]]] = {}
+            return []
+        encoded = []
         for job, result in zip(jobs, results, strict=True):
             if isinstance(result, PhotoError):
                 job.future.set_result(result)
             else:
-                groups.setdefault(job.request, []).append((job, result))
-        for request, group in groups.items():
+                encoded.append((job, result))
+        return encoded
+
+    def _is_time_to_decode(self) -> bool:
+        ready, to_come = len(self._ready), len(self._waiting) + self._encoding
+        return ready >= CHUNK or (ready > 0 and to_come <= min(ready, self._encoders))
+
+    def _decode_next(self) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: self._is_time_to_decode() or self._is_closed)
+            if self._is_closed:
+                return False
+            batch = [self._ready.popleft() for _ in range(min(CHUNK, len(self._ready)))]
+            self._decoding += len(batch)
+        for request in dict.fromkeys(job.request for job, _ in batch):
+            group = [(job, encoded) for job, encoded in batch if job.request is request]
             # On one core: torch's own threads would spin against those that encode.
-            workers().decoding.submit(self._decode, request, group).result()
+            self._workers.decoding.submit(self._decode, request, group).result()
+        with self._changed:
+            self._decoding -= len(batch)
+            self._changed.notify_all()
+        return True
 
     def _decode(self, request: Request, group: list[tuple[_Job, Encoded]]) -> None:
         jobs, encoded = zip(*group, strict=True)
@@ -102,6 +129,11 @@ class Batcher:
             return
         for job, caption in zip(jobs, captions, strict=True):
             job.future.set_result(caption)
+
+
+def _repeat(step: Callable[[], bool]) -> None:
+    while step():
+        pass
 
 
 def _fail(jobs: Sequence[_Job], error: Exception) -> None:

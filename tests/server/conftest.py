@@ -9,7 +9,7 @@ from capnet.captions import DoubtPolicy
 from capnet.server.batcher import Batcher
 from capnet.server.run import address, listen, open_server
 from tests import support
-from tests.server.support import SHAPES, wait_until
+from tests.server.support import SHAPES
 
 
 @pytest.fixture
@@ -65,27 +65,21 @@ def serve(open_run):
 
 @pytest.fixture
 def gate(serve, monkeypatch):
-    """While it is closed, batches wait. `sizes` has the size of each that got there."""
+    """While it is cleared, no photo gets encoded. `submitted` has every photo's future."""
 
-    class Gate(threading.Event):
-        def __init__(self):
-            super().__init__()
-            self.sizes = []
+    def submit(batcher, photos, request):
+        futures = original_submit(batcher, photos, request)
+        gate.submitted += futures
+        return futures
 
-        def close(self):
-            self.sizes.clear()
-            self.clear()
-
-        def wait_for_batches(self, count):
-            wait_until(lambda: len(self.sizes) >= count)
-
-    def run(batcher, jobs):
-        gate.sizes.append(len(jobs))
+    def encode(batcher, jobs):
         gate.wait()
-        original(batcher, jobs)
+        return original_encode(batcher, jobs)
 
-    gate, original = Gate(), Batcher._run
+    gate, original_submit, original_encode = threading.Event(), Batcher.submit, Batcher._encode
+    gate.submitted = []
     gate.set()
-    monkeypatch.setattr(Batcher, "_run", run)
+    monkeypatch.setattr(Batcher, "submit", submit)
+    monkeypatch.setattr(Batcher, "_encode", encode)
     yield gate
     gate.set()

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from capnet.runtime.workers import workers
 from capnet.server import batcher, bodies, service
 from tests.server.support import (
     CIRCLE,
@@ -107,34 +108,35 @@ def test_requests_that_arrive_together_are_decoded_together(serve, photos, gate,
 
     caption(0)
     monkeypatch.setattr(batcher, "caption_features", counted)
-    gate.close()
+    gate.clear()
     with ThreadPoolExecutor(12) as pool:
         captions = pool.map(caption, range(12))
         wait_until(lambda: queued(client) == 12)
         gate.set()
         assert list(captions) == [CIRCLE, SQUARE] * 6
     assert sum(searches) == 12
-    assert max(searches) >= 3
+    assert max(searches) >= 6
 
 
 def test_a_full_queue_answers_429_and_a_hang_up_frees_its_place(serve, photos, gate, monkeypatch):
-    monkeypatch.setattr(service, "MOST_QUEUED", 4)
     client, circle = serve(), photos / "circle.png"
-    assert client.post("/caption", files=uploads(circle) * 5).status_code == 413
-    gate.close()
+    assert client.post("/caption", files=uploads(circle) * 257).status_code == 413
+    many = 33 * (workers().threads + 1)  # more than the encoding threads can take at once
+    monkeypatch.setattr(service, "MOST_QUEUED", many + 2)
+    gate.clear()
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(client.post, "/caption", files=uploads(circle) * 2)
-        gate.wait_for_batches(2)
+        running = pool.submit(client.post, "/caption", files=uploads(circle) * many)
+        wait_until(lambda: queued(client) == many)
         body = json.dumps({"images": [in_base64(circle)] * 2}).encode()
         with begin_request(client.url, "/api/generate", len(body), body):
-            wait_until(lambda: queued(client) == 4)
+            wait_until(lambda: queued(client) == many + 2)
             refused = client.post("/caption", files=uploads(circle))
-        wait_until(lambda: queued(client) == 2)
+        wait_until(lambda: queued(client) == many)
         gate.set()
         assert running.result().status_code == 200
     assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
     assert "queue of photos is full" in refused.json()["error"]
-    assert sum(gate.sizes) == 2
+    assert all(future.cancelled() for future in gate.submitted[-2:])
 
 
 def test_a_large_upload_is_refused_before_it_is_read(serve, monkeypatch):

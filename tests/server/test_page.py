@@ -87,7 +87,7 @@ def test_captions_come_with_progress_and_problems_with_their_cause(
     serve, visit, photos, gate, monkeypatch
 ):
     run = Captioning.run
-    monkeypatch.setattr(Captioning, "run", lambda self: (gate.close(), run(self)))
+    monkeypatch.setattr(Captioning, "run", lambda self: (gate.clear(), run(self)))
     (photos / "broken.jpg").write_text("no photo")
     (photos / "film.mp4").touch()
     page = visit(serve(photos))
