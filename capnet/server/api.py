@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 import capnet
 from capnet.captions import DoubtPolicy
 from capnet.decoding import DecodingOptions
+from capnet.decoding.request import MOST_KEYWORDS
 from capnet.errors import CapnetError, PhotoError
 from capnet.outputs.lines import JsonLines
 from capnet.photos.load import PhotoBytes
@@ -24,8 +25,8 @@ _LISTS = ("ban", "must")
 class _Steering(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    keywords: int | None = Field(None, description="Also name up to this many things")
-    min_confidence: float | None = Field(None, description="Below it a caption is doubtful")
+    keywords: int | None = Field(None, ge=1, le=MOST_KEYWORDS, description="How many to give")
+    min_confidence: float | None = Field(None, ge=0, le=1, description="Below it, doubtful")
     doubtful: Literal["withhold", "mark"] | None = None
     neutral: bool | None = Field(None, description="Never guess anyone's gender")
     sentence_case: bool | None = None
@@ -34,9 +35,9 @@ class _Steering(BaseModel):
     must: list[str] | None = Field(None, description="Words always to write")
 
 
-# The captioner checks their ranges, and knows their defaults.
+# With their ranges, but without their defaults, which are the model's.
 _DECODING: dict[str, Any] = {
-    name: (field.annotation | None, None)  # type: ignore[operator]
+    name: (field.rebuild_annotation() | None, None)
     for name, field in DecodingOptions.model_fields.items()
 }
 Options = create_model("Options", __base__=_Steering, **_DECODING)

@@ -170,7 +170,7 @@ def _response(body: ResponsesRequest, text: str) -> Fields:
 def _response_events(response: Fields) -> Iterable[tuple[str, Fields]]:
     (message,) = response["output"]
     (part,) = message["content"]
-    begun = {"response": response | {"status": "in_progress", "output": [], "usage": None}}
+    begun: Fields = {"response": response | {"status": "in_progress", "output": [], "usage": None}}
     empty_message = message | {"status": "in_progress", "content": []}
     place = {"item_id": message["id"], "output_index": 0, "content_index": 0}
     yield "response.created", begun

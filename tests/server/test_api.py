@@ -73,7 +73,7 @@ def test_bad_requests_are_refused_with_the_cause(serve, photos):
         ({"beam": 5000}, "the limit on beam width is 1,000"),
         ({"bean": 3}, "`bean` is not an option"),
         ({"must": "zebra"}, "does not know 'zebra'"),
-        ({"min_confidence": 2}, "should be 0 to 1"),
+        ({"min_confidence": 2}, "`min_confidence`: Input should be less than or equal to 1"),
         ({"temperature": "nan"}, "finite"),
     ]:
         for way in ("params", "data"):

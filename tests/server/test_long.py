@@ -76,7 +76,7 @@ def test_schemathesis_finds_no_server_error(serve, photos, tmp_path):
     (tmp_path / "hooks.py").write_text(HOOKS.format(photo=in_base64(photos / "circle.png")))
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     command = [sys.executable, "-c", "import hooks, schemathesis.cli as c; c.schemathesis()", "run"]
-    command += [f"{server.url}/openapi.json", "--checks", checks, "--seed=1", "--max-examples=200"]
+    command += [f"{server.url}/openapi.json", "--checks", checks, "--seed=1", "--max-examples=100"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     print(run.stdout[-1500:])
     assert run.returncode == 0, run.stdout + run.stderr

@@ -81,7 +81,8 @@ class Captioning:
                 path = checked_path(entry.path, self._folder)
                 (future,) = self._service.batcher.submit([path], request)
             except PhotoError as error:
-                (future := Future()).set_result(error)
+                future = Future()
+                future.set_result(error)
             self._sent[entry] = self._round, future
 
     def _receive(self, entry: Entry) -> None:

@@ -83,7 +83,7 @@ def check_links(photo: Path, folder: Path, suffix: str) -> None:
     """Refuse a photo if any file that may hold its description lies outside `folder`."""
     checked_path(photo, folder)
     for file in (photo, *current_listings(photo.parent).partners(photo)):
-        for path in filter(os.path.islink, (file, *_possible_sidecars(file, suffix))):
+        for path in filter(os.path.islink, [str(file), *_possible_sidecars(file, suffix)]):
             checked_path(Path(path), folder)
 
 
