@@ -57,7 +57,10 @@ def large_library(library: capnet.Library, examples: Sequence[Example]) -> dict[
     index, rows = library._index, torch.arange(_LARGE) % len(library)
     vectors = normalize(index.vectors[rows] + 0.03 * torch.randn(_LARGE, index.vectors.shape[1]))
     names = [index.names[row] for row in rows.tolist()]
-    library._index = Index(names, index.states[rows], index.digests[rows], vectors)
+    words = [index.words[row] for row in rows.tolist()]
+    library._index = Index(
+        names, index.states[rows], index.digests[rows], vectors, words, index.word_states[rows]
+    )
     seconds = []
     for example in examples[:31]:
         began = time.perf_counter()

@@ -19,8 +19,15 @@ class Listings:
 
     def namesakes(self, photo: Path) -> list[Path]:
         """The other files whose names differ from the photo's only in case and extension."""
-        names = self._names_by_stem(photo.parent).get(photo.stem.casefold(), ())
+        names = self._names_by_stem(str(photo.parent)).get(photo.stem.casefold(), ())
         return [photo.parent / name for name in names if name != photo.name]
+
+    def related_names(self, folder: str, name: str) -> list[str]:
+        """A photo's namesakes, and the files that are named after any of them, as photo.jpg.xmp."""
+        by_stem = self._names_by_stem(folder)
+        namesakes = by_stem.get(os.path.splitext(name)[0].casefold(), [])
+        longer = [other for namesake in namesakes for other in by_stem.get(namesake.casefold(), ())]
+        return [other for other in namesakes + longer if other != name]
 
     def partners(self, photo: Path) -> list[Path]:
         """A JPEG's RAW files, or a RAW file's JPEG. A camera's HEIC counts as a JPEG."""
@@ -44,7 +51,7 @@ def _listings_at(folder: str, changed: int) -> Listings:
     return Listings()
 
 
-def _names_by_stem(folder: Path) -> dict[str, list[str]]:
+def _names_by_stem(folder: str) -> dict[str, list[str]]:
     names = defaultdict(list)
     with suppress(OSError):  # reported when the photo is read, or a file is written
         for name in sorted(os.listdir(folder)):

@@ -1,29 +1,34 @@
-"""A folder's index: each photo's name, the state of its file, and its pooled vector."""
+"""A folder's index: each photo's name, its pooled vector, and the words that people gave it."""
 
 import logging
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import torch
+import xxhash
 from torch import Tensor
 
 from capnet.errors import CapnetError, NewerFormatError, PhotoError, reason
 from capnet.features.photos import Extractor
 from capnet.model.parts import unit_vectors
 from capnet.photos.find import find_photos
+from capnet.photos.pairs import Listings
 from capnet.runtime.progress import progress
+from capnet.search.words import written_words
 from capnet.storage.encoder_spec import EncoderSpec
 from capnet.storage.files import cache_root, content_hash
 from capnet.storage.tensors import read_tensors, write_tensors
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no words
 _KIND = "search-index"
+_UNREAD = 0  # as a word state
 
 
 @dataclass(frozen=True)
@@ -32,12 +37,14 @@ class Index:
     states: Tensor  # [photos, 3]: the file's size, and when its content and its entry last changed
     digests: Tensor  # [photos, 32] bytes, for the feature cache
     vectors: Tensor  # [photos, dim] at length 1
+    words: list[str]  # each photo's `written_words`
+    word_states: Tensor  # [photos]: a hash of the states of the files that they came from
 
     @classmethod
     def empty(cls, photos: int, dim: int) -> Self:
         states = torch.zeros((photos, 3), dtype=torch.int64)
         digests = torch.zeros((photos, 32), dtype=torch.uint8)
-        return cls([], states, digests, torch.zeros((photos, dim)))
+        return cls([], states, digests, torch.zeros((photos, dim)), [], _unread(photos))
 
     def digest(self, row: int) -> str:
         return bytes(self.digests[row].tolist()).hex()
@@ -57,15 +64,18 @@ def load_index(path: Path, dim: int) -> Index:
         raise
     except CapnetError:
         return Index.empty(0, dim)
-    names = os.fsdecode(tensors["names"].numpy().tobytes()).split("\0")[:-1]
+    names = _unpacked(tensors["names"])
     if len(names) != len(tensors["vectors"]):
         return Index.empty(0, dim)
-    return Index(names, tensors["states"], tensors["digests"], tensors["vectors"].float())
+    words = _unpacked(tensors["words"]) if "words" in tensors else [""] * len(names)
+    word_states = tensors.get("word_states", _unread(len(names)))
+    vectors = tensors["vectors"].float()
+    return Index(names, tensors["states"], tensors["digests"], vectors, words, word_states)
 
 
 def save_index(index: Index, path: Path) -> None:
-    names = np.frombuffer(os.fsencode("".join(f"{name}\0" for name in index.names)), np.uint8)
-    tensors = vars(index) | {"names": torch.tensor(names), "vectors": index.vectors.half()}
+    packed = {"names": _packed(index.names), "words": _packed(index.words)}
+    tensors = vars(index) | packed | {"vectors": index.vectors.half()}
     try:
         write_tensors(path, _KIND, FORMAT_VERSION, tensors, {})
     except CapnetError as error:
@@ -75,7 +85,15 @@ def save_index(index: Index, path: Path) -> None:
 def updated(
     old: Index, folder: Path, extractor: Extractor, photos: Iterable[Path] | None = None
 ) -> tuple[Index, list[PhotoError]]:
-    """`old` itself if nothing has changed. A photo that has only moved is in the feature cache."""
+    """`old` itself if nothing has changed."""
+    index, errors = _with_new_photos(old, folder, extractor, photos)
+    return _with_new_words(index, folder), errors
+
+
+def _with_new_photos(
+    old: Index, folder: Path, extractor: Extractor, photos: Iterable[Path] | None
+) -> tuple[Index, list[PhotoError]]:
+    """A photo that has only moved is in the feature cache."""
     names, states, errors = _scan(folder, photos)
     old_keys = zip(old.names, map(tuple, old.states.tolist()), strict=True)
     known = {key: row for row, key in enumerate(old_keys)}
@@ -97,8 +115,56 @@ def updated(
         torch.tensor(states, dtype=torch.int64).view(-1, 3)[good],
         torch.cat([old.digests, new.digests])[rows],
         torch.cat([old.vectors, new.vectors])[rows],
+        [old.words[row] if row < len(old.words) else "" for row in rows.tolist()],
+        torch.cat([old.word_states, new.word_states])[rows],
     )
     return index, errors
+
+
+def _with_new_words(index: Index, folder: Path) -> Index:
+    """They are read again for a new or changed photo, and where a file beside it has changed."""
+    listings, old_states = Listings(), index.word_states.tolist()
+    states = [_state_beside(os.path.join(folder, name), listings) for name in index.names]
+    changed = [row for row, state in enumerate(states) if state != old_states[row]]
+    words = list(index.words)
+    for row in progress(changed, "reading descriptions", "photo", len(changed)):
+        try:
+            words[row] = written_words(folder / index.names[row], listings)
+        except CapnetError as error:
+            log.warning("a photo's description is not searched. %s", error)
+            words[row], states[row] = "", _UNREAD
+    if states == old_states:
+        return index
+    return replace(index, words=words, word_states=torch.tensor(states, dtype=torch.int64))
+
+
+def _state_beside(photo: str, listings: Listings) -> int:
+    folder, name = os.path.split(photo)
+    states = []
+    for other in listings.related_names(folder, name):
+        with suppress(OSError):
+            states.append((other, _state(os.path.join(folder, other))))
+    return (
+        xxhash.xxh3_64_intdigest(ascii(states).encode()) >> 1 | 1
+    )  # it fits an int64, and is not _UNREAD
+
+
+def _state(path: str) -> tuple[int, int, int]:
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _unread(photos: int) -> Tensor:
+    return torch.full((photos,), _UNREAD, dtype=torch.int64)
+
+
+def _packed(texts: list[str]) -> Tensor:
+    content = "".join(f"{text}\0" for text in texts).encode(errors="surrogateescape")
+    return torch.tensor(np.frombuffer(content, np.uint8))
+
+
+def _unpacked(content: Tensor) -> list[str]:
+    return content.numpy().tobytes().decode(errors="surrogateescape").split("\0")[:-1]
 
 
 def _scan(
@@ -112,10 +178,10 @@ def _scan(
             errors.append(photo)
             continue
         try:
-            status = os.stat(path := str(photo))
+            state = _state(path := str(photo))
         except OSError as error:
             errors.append(PhotoError(path, reason(error)))
             continue
         names.append(path[above:])
-        states.append((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        states.append(state)
     return names, states, errors

@@ -23,6 +23,7 @@ from capnet.photos.thumbnails import thumbnail
 from capnet.runtime.devices import exclusive, pick_device, to_device
 from capnet.search.index import Index, index_path, load_index, save_index, updated
 from capnet.search.likelihood import Query
+from capnet.search.words import find_words
 from capnet.storage.files import user_path
 from capnet.text.tokens import MAX_CAPTION_WORDS, check_length, tokenize
 
@@ -32,6 +33,7 @@ _SHORTLIST = 32
 _ROUGH_SHORTLIST = 512  # without a text tower
 _SAMPLE = 64  # photos from which that shortlist's direction is worked out
 _SIMILARITY_WEIGHT = 200.0  # nats for a cosine of 1 between the photo's vector and the query's
+_RARITY_WEIGHT = 1.0  # for the words that a person wrote of a photo
 _BATCH = 256
 
 
@@ -115,28 +117,34 @@ class Library:
     def _search(self, query: str, top: int) -> list[Hit]:
         words, vectors = self._vocabulary.tokenize(query), self._index.vectors
         sentence = Query(self._network, self._vocabulary.encode(words))
+        matches = find_words(query, self._index.words)
+        prior = _RARITY_WEIGHT * matches.rarity  # what is added to the likelihood
         if self._embed:  # it reads any word, in the model's vocabulary or not
-            similarity = _SIMILARITY_WEIGHT * (vectors @ self._embed([query])[0])
-            rough, count = similarity, _SHORTLIST
-        else:
-            self._report_unknown(words)
+            prior = prior + _SIMILARITY_WEIGHT * (vectors @ self._embed([query])[0])
+            rough, count = prior, _SHORTLIST
+        elif any(word in self._vocabulary for word in words):
+            self._warn_of_unknown(words)
             sample = to_device(
                 vectors[:: math.ceil(len(self) / _SAMPLE)], self._network.rarity.device
             )
-            similarity = torch.zeros(len(self))
-            rough, count = vectors @ sentence.direction(sample).cpu(), _ROUGH_SHORTLIST
-        shortlist = rough.topk(min(len(self), max(count, 2 * top))).indices.sort().values
-        hits = []
-        for some in shortlist.split(_BATCH):
+            rough, count = prior + vectors @ sentence.direction(sample).cpu(), _ROUGH_SHORTLIST
+        elif matches.has_any.any():
+            rough, count = prior.where(matches.has_any, -math.inf), _ROUGH_SHORTLIST
+        else:
+            raise CapnetError(self._unknown_message(words))
+        count = max(count, 2 * top)
+        shortlists = _best(rough, count), _best(rough.where(matches.has_all, -math.inf), count)
+        scores: dict[int, float] = {}
+        for some in torch.cat(shortlists).unique().split(_BATCH):
             rows, features = self._features(some.tolist())
-            scores = (
-                sentence.logprobs(features).cpu() + similarity[rows] if rows else similarity[:0]
-            )
-            hits += [
-                Hit(image=str(self._folder / self._index.names[row]), score=score)
-                for row, score in zip(rows, scores.tolist(), strict=True)
-            ]
-        return sorted(hits, key=lambda hit: -hit.score)[:top]
+            if rows:
+                totals = sentence.logprobs(features).cpu() + prior[rows]
+                scores |= zip(rows, totals.tolist(), strict=True)
+        scores = _lifted(scores, {row for row in scores if matches.has_all[row]})
+        return [
+            Hit(image=str(self._folder / self._index.names[row]), score=scores[row])
+            for row in sorted(scores, key=lambda row: -scores[row])[:top]
+        ]
 
     def _features(self, rows: list[int]) -> tuple[list[int], Tensor]:
         """Patches come from the feature cache. A photo that is not there is encoded again."""
@@ -154,14 +162,28 @@ class Library:
         features = torch.from_numpy(np.array(list(by_row.values())))
         return list(by_row), to_device(features, device).float()
 
-    def _report_unknown(self, words: list[str]) -> None:
-        unknown = [word for word in words if word not in self._vocabulary]
-        named = ", ".join(map(repr, unknown))
-        message = f"this model does not know {named}, and its encoder has no text tower"
-        if len(unknown) == len(words):
-            raise CapnetError(message)
-        if unknown:
-            log.warning("%s", message)
+    def _warn_of_unknown(self, words: list[str]) -> None:
+        if any(word not in self._vocabulary for word in words):
+            log.warning("%s", self._unknown_message(words))
+
+    def _unknown_message(self, words: list[str]) -> str:
+        named = ", ".join(repr(word) for word in words if word not in self._vocabulary)
+        return f"this model does not know {named}, and its encoder has no text tower"
+
+
+def _best(scores: Tensor, count: int) -> Tensor:
+    """The rows of the highest scores, without any at minus infinity."""
+    best = scores.topk(min(len(scores), count))
+    return best.indices[best.values > -math.inf]
+
+
+def _lifted(scores: dict[int, float], first: set[int]) -> dict[int, float]:
+    """With the rows of `first` raised together, so that all of them beat all the others."""
+    others = [score for row, score in scores.items() if row not in first]
+    if not (first and others):
+        return scores
+    lift = max(0.0, max(others) + 1 - min(scores[row] for row in first))
+    return {row: score + lift if row in first else score for row, score in scores.items()}
 
 
 def check_query(query: str, top: int) -> None:

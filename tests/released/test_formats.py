@@ -103,6 +103,13 @@ def test_a_released_index_gives_the_hits_that_it_gave(recorded, no_encoding):
     assert hits == [[Path(image), pytest.approx(score, abs=0.01)] for image, score in expected]
 
 
+def test_a_released_index_gains_the_words_that_people_wrote(recorded, no_encoding):
+    model = load_model("models/gated")
+    index_path(Path("/photos"), model.encoder).rename(index_path(Path("photos"), model.encoder))
+    library = capnet.Library.open("photos", "models/gated")
+    assert library._index.words[0] == " a circle on red white "  # 0.1 did not mark its captions
+
+
 def test_a_released_news_model_gives_the_captions_that_it_gave(recorded, english):
     captioner, news = capnet.NewsCaptioner.load("news/model"), recorded["news"]
     assert set(captioner.methods) >= set(news["captions"])

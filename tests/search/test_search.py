@@ -96,10 +96,10 @@ def test_results_are_the_same_after_the_cache_is_damaged_or_cleared(gated, photo
 
 def test_a_newer_index_is_refused_and_can_be_cleared(cli, gated, photos, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(index, "FORMAT_VERSION", 2)
+        later.setattr(index, "FORMAT_VERSION", 3)
         capnet.Library.open(photos[0], gated.folder)
     command = ["search", photos[0], "red", "--model", gated.folder]
-    assert "version 2, newer" in cli(*command).err
+    assert "version 3, newer" in cli(*command).err
     cli("cache", "--clear")
     assert cli(*command).status == 0
 
