@@ -33,7 +33,6 @@ _SHORTLIST = 32
 _ROUGH_SHORTLIST = 512  # without a text tower
 _SAMPLE = 64  # photos from which that shortlist's direction is worked out
 _SIMILARITY_WEIGHT = 200.0  # nats for a cosine of 1 between the photo's vector and the query's
-_RARITY_WEIGHT = 1.0  # for the words that a person wrote of a photo
 _BATCH = 256
 
 
@@ -117,8 +116,8 @@ class Library:
     def _search(self, query: str, top: int) -> list[Hit]:
         words, vectors = self._vocabulary.tokenize(query), self._index.vectors
         sentence = Query(self._network, self._vocabulary.encode(words))
-        matches = find_words(query, self._index.words)
-        prior = _RARITY_WEIGHT * matches.rarity  # what is added to the likelihood
+        matches = find_words(query, self._index.words, self._vocabulary)
+        prior = matches.scores  # what is added to the likelihood
         if self._embed:  # it reads any word, in the model's vocabulary or not
             prior = prior + _SIMILARITY_WEIGHT * (vectors @ self._embed([query])[0])
             rough, count = prior, _SHORTLIST

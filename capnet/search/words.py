@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,18 +12,20 @@ from torch import Tensor
 
 from capnet.photos.descriptions import read_places, summary
 from capnet.photos.pairs import Listings
-from capnet.text.english import CONNECTIVES, PREPOSITIONS
+from capnet.text.english import CONNECTIVES, DETERMINERS, PREPOSITIONS
 
 # Scripts that are written without spaces are matched letter by letter.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = regex.compile(rf"(?V1)[{_UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+")
 _ACCENT_OR_POSSESSIVE = regex.compile(r"[\u0300-\u036f]|['\u2019]s\b")
-_STOP_WORDS = PREPOSITIONS | CONNECTIVES | set("a an her his its my our some the their".split())
+_STOP_WORDS = PREPOSITIONS | CONNECTIVES | DETERMINERS | {"my", "our"}
+# Nats for each nat of a word's rarity. The picture shows a dog, but only the words say it is Rex.
+_NAME_WEIGHT, _WORD_WEIGHT = 3.0, 0.25
 
 
 @dataclass(frozen=True)
 class Matches:
-    rarity: Tensor  # [photos]: over the query's words that a photo has, the sum of log(1 / share)
+    scores: Tensor  # [photos]
     has_any: Tensor  # [photos]
     has_all: Tensor  # [photos]
 
@@ -44,18 +46,24 @@ def plain_words(text: str) -> list[str]:
     return _WORD.findall(plain)
 
 
-def find_words(query: str, written: Sequence[str]) -> Matches:
-    """`written` holds each photo's `written_words`."""
+def find_words(query: str, written: Sequence[str], known: Container[str]) -> Matches:
+    """`written` holds each photo's `written_words`.
+
+    A word is taken for a name if it has a capital, or is not one of the model's `known` words.
+    """
+    capitalised = plain_words(" ".join(word for word in query.split() if not word.islower()))
     words = set(plain_words(query)) - _STOP_WORDS
     rows = [row for row, text in enumerate(written) if text]
-    rarity, counts = torch.zeros(len(written)), torch.zeros(len(written))
+    scores, counts = torch.zeros(len(written)), torch.zeros(len(written))
     for word in sorted(words):
         forms = [f" {form} " for form in _singular_and_plural(word)]
         having = list({row for form in forms for row in rows if form in written[row]})
         if having:
-            rarity[having] += math.log(len(written) / len(having))
+            is_name = word in capitalised or word not in known
+            weight = _NAME_WEIGHT if is_name else _WORD_WEIGHT
+            scores[having] += weight * math.log(len(written) / len(having))
             counts[having] += 1
-    return Matches(rarity, has_any=counts > 0, has_all=counts >= max(1, len(words)))
+    return Matches(scores, has_any=counts > 0, has_all=counts >= max(1, len(words)))
 
 
 def _singular_and_plural(word: str) -> set[str]:
