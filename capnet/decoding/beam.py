@@ -233,7 +233,9 @@ class Search:
             uniform_draws = self._uniform_draws[:, self._words.shape[2]]
             chosen = strategies.sampled(best, uniform_draws, options.temperature)
         elif options.diversity:
-            chosen = strategies.diverse(best, words, options.diversity)
+            # A GPU runs the empty places too, and their words must cost the others nothing.
+            taken = words.masked_fill(self._logprob[:, :, None] == -math.inf, Vocabulary.PAD)
+            chosen = strategies.diverse(best, taken, options.diversity)
         else:
             chosen = strategies.likeliest(totals, options.beam)
         empty, chosen = chosen < 0, chosen.clamp(min=0)

@@ -25,6 +25,11 @@ def _cuda_half_type(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if is_native else torch.float16
 
 
+def _mps_free_memory(device: torch.device) -> int:
+    """A dataset takes at most half of this. Tensors from 4 GiB on have come out wrong on MPS."""
+    return min(8 * 10**9, torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory())
+
+
 # The best first.
 BACKENDS = {
     "cuda": Backend(
@@ -36,9 +41,7 @@ BACKENDS = {
     ),
     "mps": Backend(
         count=lambda: int(torch.backends.mps.is_available()),
-        free_memory=lambda device: (
-            torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
-        ),
+        free_memory=_mps_free_memory,
         synchronize=lambda device: torch.mps.synchronize(),
         has_fused_optimiser=False,
         is_thread_safe=False,
