@@ -71,10 +71,10 @@ def no_features() -> Iterator[None]:
             yield
 
 
-def hardware() -> str:
+def hardware(device: torch.device | None = None) -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    device = pick_device()
+    device = device or pick_device()
     parts = [
         named[1] if named else platform.processor(),
         torch.backends.cpu.get_cpu_capability(),

@@ -31,6 +31,15 @@ def tokenizer_file() -> Path:
     return hub_file(PUBLISHED, "tokenizer.json", REVISION)
 
 
+def load_tokenizer() -> Any:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(tokenizer_file()))
+    tokenizer.enable_padding(length=_LENGTH, pad_id=_PAD)
+    tokenizer.enable_truncation(_LENGTH)
+    return tokenizer
+
+
 class TextTower(nn.Module):
     def __init__(self, width: int = 768, depth: int = 12) -> None:
         super().__init__()
@@ -85,11 +94,7 @@ class TextEncoder:
 
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
-        from tokenizers import Tokenizer
-
-        tokenizer = Tokenizer.from_file(str(tokenizer_file()))
-        tokenizer.enable_padding(length=_LENGTH, pad_id=_PAD)
-        tokenizer.enable_truncation(_LENGTH)
+        tokenizer = load_tokenizer()
         if self._device.type != "cpu":
             return tokenizer, self._tower().to(self._device)
         name = f"siglip_text-{self._spec.weights.sha256[:16]}"
