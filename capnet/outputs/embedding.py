@@ -18,6 +18,7 @@ from capnet.outputs.xmp_sidecars import XmpSidecars
 from capnet.photos import xmp
 from capnet.photos.boilerplate import is_program_data
 from capnet.photos.descriptions import caption_digest, packet_inside, read_inside
+from capnet.photos.formats import open_image
 from capnet.photos.load import pixel_revision, read_photo_bytes
 from capnet.photos.metadata import read_metadata
 from capnet.photos.raw import is_raw
@@ -85,6 +86,8 @@ class EmbeddingWriter(XmpSidecars):
         digests = map(caption_digest, written.texts)
         if written.digest != edit.digest or caption_digest(edit.text) not in digests:
             raise CapnetError(f"{photo}: the caption does not read back, so the photo is left")
+        if _shape(after) != _shape(before):
+            raise CapnetError(f"{photo}: exiftool would change how it looks, so the photo is left")
         self._carry_features(before, after)
         # With a fixed name, what a killed run left is used again instead of piling up.
         with atomic_write(photo, hidden_beside(photo, ".partial").name) as file:
@@ -122,6 +125,8 @@ def _assignments(photo: Path, edit: Edit, overwrite: bool) -> list[tuple[str, st
         if not is_program_data(text) and (overwrite or text not in place.by_people(place.texts)):
             fits_iptc = edit.text.isascii() and len(edit.text) <= _IPTC_CAPTION_BYTES
             assignments.append((tag, edit.text if fits_iptc or "IPTC" not in tag else ""))
+    if metadata.has_iptc_digest and any("IPTC:" in tag for tag, _ in assignments):
+        assignments.append(("Photoshop:IPTCDigest", "new"))
     if edit.keywords:
         subject = edit.keywords.applied(packet.values(xmp.SUBJECT) or place.keywords)
         for field, values in ((xmp.SUBJECT, subject), (xmp.ADDED_KEYWORDS, edit.keywords.record)):
@@ -131,6 +136,14 @@ def _assignments(photo: Path, edit: Edit, overwrite: bool) -> list[tuple[str, st
 
 def _tag(field: xmp.Property) -> str:
     return f"XMP-{_EXIFTOOL_GROUPS.get(field.prefix, field.prefix)}:{field.name}"
+
+
+def _shape(content: bytes) -> tuple[str, tuple[int, int]] | None:
+    """Its mode and size. Some versions of exiftool drop a WebP's flag for transparency."""
+    with suppress(Exception):  # parsers raise nearly every type on a damaged file
+        if image := open_image(content):
+            return image.mode, image.size
+    return None
 
 
 def _state(photo: Path) -> tuple[int, int, int]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from capnet.captions import DoubtPolicy
@@ -25,8 +26,10 @@ class TextSidecars(SidecarWriter):
         self._naming = options.sidecar_name or "stem"
 
     def _why_keep(self, photo: Path) -> str | None:
-        if self._options.append or not _text(path := self._path(photo)).strip():
-            return None
+        content = _content(path := self._path(photo))
+        with suppress(CapnetError):  # bytes that are no text are not capnet's to replace either
+            if self._options.append or not _text(content, path).strip():
+                return None
         advice = "Add `overwrite=True`, `append=True` or `skip_existing=True`"
         return f"{path}: it has a description. {advice}"
 
@@ -34,7 +37,7 @@ class TextSidecars(SidecarWriter):
         if self._naming == "stem":
             warn_if_name_is_shared(photo, self._suffix, self._listings)
         check_not_photo(path := self._path(photo))
-        before = _text(path) if self._options.append else ""
+        before = _text(_content(path), path) if self._options.append else ""
         if (after := _with_caption(before, text)) != before:
             write_bytes(path, after.encode())
         return after != before
@@ -55,9 +58,12 @@ def _with_caption(text: str, caption: str) -> str:
     return first_line.rstrip() + separator + caption + (rest or "\n")
 
 
-def _text(path: Path) -> str:
+def _content(path: Path) -> bytes:
     check_not_photo(path)
-    content = read_bytes(path, MAX_DOCUMENT_BYTES) if os.path.isfile(path) else b""
+    return read_bytes(path, MAX_DOCUMENT_BYTES) if os.path.isfile(path) else b""
+
+
+def _text(content: bytes, path: Path) -> str:
     return decode_text(content, path)[0] if content else ""
 
 

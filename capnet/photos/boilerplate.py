@@ -11,7 +11,7 @@ _BOILERPLATE = re.compile(
     | <(samsung|kenox|digimax|vluu)\b.*>
     | exif_jpeg_\w+ | exif\ jpeg | dcim[\\/]\S* | default | my\ beautiful\ picture
     | (oz|rh|q)?(dav|sdr|cof|mde|hdr|nor|edf|btf|btr|fbt|ptr|rpt|rbt|bsh|bst|dig|hdrpl)
-    | smacap_\w+ | created\ with\ (the\ )?gimp | lead\ technologies\ inc\..*
+    | dcf\ 1\.0 | smacap_\w+ | created\ with\ (the\ )?gimp | lead\ technologies\ inc\..*
     | processed\ with\ (vsco(cam)?(\ with\ \S+\ preset)?|snapseed\.?)
     """,
     re.VERBOSE,
@@ -32,6 +32,6 @@ def is_boilerplate(text: str, photo: Path, camera: str = "") -> bool:
     return (
         bool(_BOILERPLATE.fullmatch(plain))
         or plain == photo.name.casefold()
-        or set(words) <= set(camera.casefold().split())
+        or set(words) <= {"image", *camera.casefold().split()}
         or is_program_data(text)
     )

@@ -1,5 +1,6 @@
 """The words that a photo's own file holds, read without decoding its pixels."""
 
+import hashlib
 import os
 import re
 import struct
@@ -19,7 +20,7 @@ from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text
 _PNG_START = b"\x89PNG\r\n\x1a\n"
 _CAMERA_TAGS = ExifTags.Base.Make, ExifTags.Base.Model
 _EXIF_TAGS = ExifTags.Base.ImageDescription, *_CAMERA_TAGS
-_PHOTOSHOP_IPTC = 0x0404
+_PHOTOSHOP_IPTC, _PHOTOSHOP_IPTC_DIGEST = 0x0404, 0x0425
 _IPTC_KEYWORD, _IPTC_CAPTION = (2, 25), (2, 120)
 _SCANNED_BYTES = 1 << 20  # of a format whose layout is not known here
 
@@ -31,6 +32,7 @@ class Metadata:
     descriptions: dict[str, str] = field(default_factory=dict)
     keywords: list[str] = field(default_factory=list)  # IPTC's
     camera: str = ""  # its make and model
+    has_iptc_digest: bool = False  # a current one, by which Adobe's programs trust XMP over IPTC
 
 
 @dataclass
@@ -38,6 +40,7 @@ class _Blocks:
     xmp: bytes = b""
     exif: bytes = b""
     iptc: bytes = b""
+    iptc_digest: bytes = b""
     png_description: str | None = None
 
 
@@ -63,7 +66,8 @@ def read_metadata(photo: Path) -> Metadata:
             exif.load(blocks.exif)
             tags = {tag: exif[tag] for tag in _EXIF_TAGS if tag in exif}
     iptc = _iptc_records(blocks.iptc)
-    metadata = Metadata(blocks.xmp)
+    iptc_digest = hashlib.md5(blocks.iptc, usedforsecurity=False).digest()
+    metadata = Metadata(blocks.xmp, has_iptc_digest=iptc_digest == blocks.iptc_digest)
     metadata.keywords = [_text(value) for key, value in iptc if key == _IPTC_KEYWORD]
     metadata.camera = " ".join(_text(tags.get(tag, "")) for tag in _CAMERA_TAGS)
     for key, value in iptc:
@@ -94,17 +98,18 @@ def _read_png(file: IO[bytes], blocks: _Blocks) -> None:
     """Pillow reaches the chunks that follow the pixels only by decoding those."""
     file.seek(len(_PNG_START))
     stream = PngImagePlugin.PngStream(file)
-    while (chunk := stream.read())[0] != b"IEND":
-        kind, start, length = chunk
-        if kind in (b"tEXt", b"zTXt", b"iTXt", b"eXIf"):
-            with suppress(ValueError, SyntaxError):
-                stream.call(kind, start, length)
-            texts = stream.im_text
-            blocks.png_description = texts.get("Description")
-            blocks.xmp = texts.get("XML:com.adobe.xmp", "").encode() or _profile(texts, "xmp")
-            blocks.exif = stream.im_info.get("exif") or _profile(texts, "exif", "APP1")
-            blocks.iptc = _profile(texts, "iptc")
-        file.seek(start + length + 4)  # past its checksum
+    with suppress(SyntaxError, OSError, struct.error):  # what came before the damage counts
+        while (chunk := stream.read())[0] != b"IEND":
+            kind, start, length = chunk
+            if kind in (b"tEXt", b"zTXt", b"iTXt", b"eXIf"):
+                with suppress(ValueError, SyntaxError):
+                    stream.call(kind, start, length)
+            file.seek(start + length + 4)  # past its checksum
+    texts = stream.im_text
+    blocks.png_description = texts.get("Description")
+    blocks.xmp = texts.get("XML:com.adobe.xmp", "").encode() or _profile(texts, "xmp")
+    blocks.exif = stream.im_info.get("exif") or _profile(texts, "exif", "APP1")
+    blocks.iptc = _profile(texts, "iptc")
 
 
 def _profile(texts: dict[str, Any], *names: str) -> bytes:
@@ -134,7 +139,9 @@ def _read_other(file: IO[bytes], blocks: _Blocks) -> None:
     image = open_header(file)
     if image is not None and image.format in ("JPEG", "MPO", "WEBP", "AVIF", "HEIF"):
         blocks.xmp, blocks.exif = image.info.get("xmp") or b"", image.info.get("exif") or b""
-        blocks.iptc = image.info.get("photoshop", {}).get(_PHOTOSHOP_IPTC, b"")
+        resources = image.info.get("photoshop", {})
+        blocks.iptc = resources.get(_PHOTOSHOP_IPTC, b"")
+        blocks.iptc_digest = resources.get(_PHOTOSHOP_IPTC_DIGEST, b"")
         return
     file.seek(0)
     start = file.read(_SCANNED_BYTES)

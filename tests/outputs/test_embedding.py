@@ -100,11 +100,21 @@ def test_any_name_and_any_caption_reach_exiftool_as_text(caption, folder, hostil
 def test_older_fields_do_not_hide_the_caption(caption, folder, start):
     photo, flags = as_jpeg(folder), ["--embed", "--template", start + "{caption}"]
     exiftool("-EXIF:ImageDescription=SONY DSC", "-IPTC:Caption-Abstract=SONY DSC", photo)
+    exiftool("-IPTC:City=Bath", "-IPTCDigest=new", photo)
     assert caption(folder, *flags).status == 0
     (tags,) = all_tags([photo])
     assert tags["IFD0:ImageDescription"] == start + CAPTION
     assert tags.get("IPTC:Caption-Abstract") == (None if start else CAPTION)
+    assert tags["Photoshop:IPTCDigest"] == tags["File:CurrentIPTCDigest"]
     assert read_description(photo).is_capnets
+
+
+def test_a_lossless_webp_stays_transparent(caption, folder):
+    (picture := Image.open(folder / "b.png")).putalpha(128)
+    picture.save(photo := folder / "a.webp", lossless=True)
+    result = caption(photo, "--embed")
+    assert Image.open(photo).tobytes() == picture.tobytes()
+    assert read_description(photo).text or "would change how it looks" in result.err
 
 
 def test_overwrite_keeps_translations_and_a_phones_extended_xmp(caption, folder):

@@ -172,6 +172,7 @@ def test_append_adds_to_the_first_line_once(caption, folder, before, after):
 def test_append_leaves_a_file_that_is_not_text(caption, folder):
     (folder / "b.txt").write_bytes(content := (folder / "b.png").read_bytes())
     assert "b.txt: not text" in caption(folder, "--append").err
+    assert caption(folder, "--format", "txt", "--skip-existing").status == 0
     assert (folder / "b.txt").read_bytes() == content
 
 

@@ -78,6 +78,8 @@ def test_keywords_are_gathered_from_every_place_and_a_sidecars_text_comes_first(
         "DCIM\\100MEDIA\\DJI_0042.JPG",
         "dav",
         "NIKON D70",
+        "D70 Image",
+        "DCF 1.0",
         "A.JPG",
         " " * 31,
         "ImageJ=1.54f\nimages=3",
