@@ -17,6 +17,7 @@ from capnet.photos import depth, jxl, raw
 from capnet.photos.colour import profile_transform, to_srgb
 from capnet.photos.formats import JPEG_START, check_size, jpeg_without_end, load_pixels, open_image
 from capnet.photos.packed import read_packed, shard_of
+from capnet.photos.svg import draw_svg, is_svg
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ def decode_photo(content: bytes, path: Photo, min_side: int | None = None) -> Im
         if content.startswith(jxl.SIGNATURES):
             with _alone_if_large(*jxl.stored_size(content)):
                 return _upright_srgb(jxl.read_jxl(content), min_side)
+        if is_svg(content):
+            return draw_svg(content)
         image = open_image(content)
         if content.startswith(depth.TIFF_SIGNATURES) and (
             image is None or depth.pillow_misreads(image)
