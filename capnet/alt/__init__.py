@@ -1,72 +1,126 @@
-"""Alt text for the images of HTML and Markdown files that have none."""
+"""Alt text for the images of a site's pages that have none."""
 
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote_to_bytes, urlsplit
 
-from capnet.alt.page import MissingAlt, Page
+from capnet.alt.addresses import image_file
+from capnet.alt.language import is_english, page_language
+from capnet.alt.missing import Findings, MissingAlt
+from capnet.alt.page import Page
+from capnet.alt.sites import Site, Sites
+from capnet.alt.syntaxes import SYNTAXES, syntax_of
 from capnet.errors import CapnetError, PhotoError
-from capnet.markup.markdown import MARKDOWN_SUFFIXES, PAGE_SUFFIXES
 from capnet.photos.find import walk
 
 log = logging.getLogger(__name__)
 
 Describe = Callable[[Sequence[Path]], Iterable[str | PhotoError]]
 
+_INSTALLED = frozenset({"node_modules", "site-packages"})
+_LONGEST_SHOWN = 200  # of an address
+
+
+@dataclass(frozen=True)
+class _ReadPage:
+    page: Page
+    findings: Findings
+    site: Site
+    given_folder: Path
+
 
 class AltTexts:
-    """Fills pages one by one, and names what it has to leave."""
+    """Checks or fills pages one by one, and names what it has to leave."""
 
     def __init__(self, describe: Describe, root: Path | None) -> None:
         if root and not root.is_dir():
             raise CapnetError(f'`root="{root}"`: no such folder')
         self._describe, self._root = describe, root
         self._described: dict[Path, str | PhotoError] = {}
-        self.pages = self.filled = self.skipped = 0
+        self._sites = Sites()
+        self.pages = self.missing = self.filled = self.skipped = 0
+
+    def check(self, paths: Iterable[Path]) -> Iterator[str]:
+        """A line for each image that lacks alt text. No image is opened."""
+
+        def listing(read: _ReadPage) -> str:
+            return "".join(
+                f"{read.page.path}:{read.page.line(image)}: no alt text: {_shown(image)}\n"
+                for image in read.findings.images
+            )
+
+        return self._each_page(paths, listing)
 
     def diffs(self, paths: Iterable[Path], write: bool) -> Iterator[str]:
-        for path, root in self._files(paths):
+        def fill(read: _ReadPage) -> str:
+            if not (texts := self._texts(read)):
+                return ""
+            if write:
+                read.page.save(texts)
+            diff = read.page.diff(texts)
+            self.filled += len(texts)
+            return diff
+
+        return self._each_page(paths, fill)
+
+    def _each_page(self, paths: Iterable[Path], job: Callable[[_ReadPage], str]) -> Iterator[str]:
+        for path, given_folder in self._files(paths):
             try:
-                page = Page(path)
-                texts = self._texts(page, self._root or root)
-                if texts and write:
-                    page.save(texts)
+                read = self._read(path, given_folder)
+                result = job(read)
             except CapnetError as error:
                 self._skip(error)
                 continue
             self.pages += 1
-            self.filled += len(texts)
-            yield page.diff(texts)
+            self.missing += len(read.findings.images)
+            yield result
         if not self.pages:
             raise CapnetError(
-                "no page could be done" if self.skipped else "no HTML or Markdown file"
+                "no page could be done" if self.skipped else "no HTML, Markdown or other page"
             )
 
     def _files(self, paths: Iterable[Path]) -> Iterator[tuple[Path, Path]]:
-        """Each page once, with the folder that its addresses from "/" start in."""
+        """Each page once, with the folder that was given for it."""
         seen = set()
         for path in paths:
             is_folder = path.is_dir()
-            for file in walk(path) if is_folder else [path]:
-                if isinstance(file, PhotoError):
-                    self._skip(file)
-                elif file.suffix.lower() not in MARKDOWN_SUFFIXES | PAGE_SUFFIXES:
-                    if not is_folder:
-                        self._skip(f"{file}: not a folder, or an HTML or Markdown file")
-                elif "node_modules" not in file.relative_to(path).parts:
+            for file in self._sources(path) if is_folder else [path]:
+                if syntax_of(file, self._sites.around(file.parent)):
                     if (real := os.path.realpath(file)) not in seen:
                         yield file, path if is_folder else path.parent
                     seen.add(real)
+                elif not is_folder:
+                    self._skip(f"{file}: not a folder, or a page ({' '.join(SYNTAXES)})")
 
-    def _texts(self, page: Page, root: Path) -> dict[MissingAlt, str]:
-        photos = {}
-        for image in page.missing_alts():
-            try:
-                photos[image] = _photo(image.source, page.path.parent, root)
-            except ValueError as error:
-                self._skip(f"{page.place(image)}: {image.source[:200]!r}: {error}")
+    def _sources(self, folder: Path) -> Iterator[Path]:
+        """The files under `folder`, but for those that are installed or that a generator wrote."""
+        top, passed_over = Path(os.path.abspath(folder)), set()
+        for file in walk(folder):
+            if isinstance(file, PhotoError):
+                self._skip(file)
+            elif _INSTALLED.isdisjoint((below := file.relative_to(folder)).parts):
+                outputs = self._sites.around(file.parent).built
+                inside = (out for out in outputs if (top / below).is_relative_to(out))
+                built = next((out for out in inside if top in out.parents), None)
+                if built is None:
+                    yield file
+                elif built not in passed_over:
+                    passed_over.add(built)
+                    log.info("passed over %s, which is generated", folder / built.relative_to(top))
+
+    def _read(self, path: Path, given_folder: Path) -> _ReadPage:
+        page, site = Page(path), self._sites.around(path.parent)
+        find = syntax_of(path, site)
+        assert find
+        try:
+            return _ReadPage(page, find(page.text, site), site, given_folder)
+        except ValueError as error:
+            raise CapnetError(f"{path}: {error}") from error
+
+    def _texts(self, read: _ReadPage) -> dict[MissingAlt, str]:
+        photos = self._photos(read)
         if new := [
             photo for photo in dict.fromkeys(photos.values()) if photo not in self._described
         ]:
@@ -74,26 +128,39 @@ class AltTexts:
         texts = {}
         for image, photo in photos.items():
             if isinstance(result := self._described[photo], PhotoError):
-                self._skip(f"{page.place(image)}: {result}")
+                self._skip_image(read.page, image, result)
             else:
                 texts[image] = result
         return texts
+
+    def _photos(self, read: _ReadPage) -> dict[MissingAlt, Path]:
+        """The file of each image that can be filled. The others are named."""
+        page, site, photos = read.page, read.site, {}
+        if not read.findings.images:
+            return {}
+        roots = [self._root] if self._root else []
+        roots += site.roots if self._root else (*site.roots, read.given_folder)
+        default_language = page_language(page.path, page.text, read.findings.prose, site)
+        for image in read.findings.images:
+            obstacle = image.obstacle
+            if not is_english(language := image.language or default_language):
+                obstacle = f"the page's language is {language[:20]!r}, and captions are in English"
+            if not obstacle:
+                try:
+                    photos[image] = image_file(image, page.path, site, roots)
+                except ValueError as error:
+                    obstacle = str(error)
+            if obstacle:
+                self._skip_image(page, image, f"{_shown(image)}: {obstacle}")
+        return photos
+
+    def _skip_image(self, page: Page, image: MissingAlt, why: object) -> None:
+        self._skip(f"{page.path}, line {page.line(image)}: {why}")
 
     def _skip(self, why: object) -> None:
         self.skipped += 1
         log.warning("skipped %s", why)
 
 
-def _photo(source: str, folder: Path, root: Path) -> Path:
-    address = urlsplit(source.strip().replace("\\", "/"))
-    if address.scheme == "data":
-        raise ValueError("an image inside the page, which is not read")
-    if address.scheme or address.netloc or address.path.startswith("//"):
-        raise ValueError("a remote image, which is not fetched")
-    name = os.fsdecode(unquote_to_bytes(address.path)).replace("\\", "/")
-    if not name:
-        raise ValueError("the image has no address")
-    path = root / name.lstrip("/") if name.startswith("/") else folder / name
-    if name.startswith("/") and not os.path.exists(path):
-        raise ValueError(f"not under {root}; give the site's top folder with `root`")
-    return path
+def _shown(image: MissingAlt) -> str:
+    return repr(image.source[:_LONGEST_SHOWN])

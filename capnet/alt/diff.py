@@ -1,26 +1,55 @@
 """A unified diff of two texts whose lines pair up. difflib takes quadratic time on like lines."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 _CONTEXT = 1
 
 
-def paired_diff(before: str, after: str, name: str) -> str:
-    old, new = (re.findall(r".*\n|.+", text) for text in (before, after))
-    changed = [i for i, (a, b) in enumerate(zip(old, new, strict=True)) if a != b]
-    lines = [f"--- {name}\n", f"+++ {name}\n"] if changed else []
-    for hunk in _groups(changed, gap=2 * _CONTEXT):
-        start, end = max(hunk[0] - _CONTEXT, 0), min(hunk[-1] + 1 + _CONTEXT, len(old))
-        span = f"{start + 1},{end - start}" if end - start > 1 else f"{start + 1}"
-        lines.append(f"@@ -{span} +{span} @@\n")
-        for run in _groups(hunk, gap=0):
-            lines += [f" {line}" for line in old[start : run[0]]]
-            lines += [f"-{old[i]}" for i in run] + [f"+{new[i]}" for i in run]
-            start = run[-1] + 1
-        lines += [f" {line}" for line in old[start:end]]
+def split_lines(text: str) -> list[str]:
+    """As `patch` does: only at line feeds, which are kept."""
+    return re.findall(r".*\n|.+", text)
+
+
+def paired_diff(before: Sequence[str], after: Sequence[str], name: str) -> str:
+    """Each item of `after` is what became of that line of `before`: one line, or several."""
+    lines = _signed_lines(before, after)
+    changed = [i for i, line in enumerate(lines) if line[0] != " "]
+    shown = [f"--- {name}\n", f"+++ {name}\n"] if changed else []
+    added = removed = 0  # by earlier hunks
+    for group in _groups(changed, gap=2 * _CONTEXT):
+        start = max(group[0] - _CONTEXT, 0)
+        hunk = lines[start : group[-1] + 1 + _CONTEXT]
+        signs = [line[0] for line in hunk]
+        old = _span(start - added, len(hunk) - signs.count("+"))
+        new = _span(start - removed, len(hunk) - signs.count("-"))
+        shown += [f"@@ -{old} +{new} @@\n", *hunk]
+        added, removed = added + signs.count("+"), removed + signs.count("-")
     ending = "\n\\ No newline at end of file\n"
-    return "".join(line if line.endswith("\n") else line + ending for line in lines)
+    return "".join(line if line.endswith("\n") else line + ending for line in shown)
+
+
+def _signed_lines(before: Sequence[str], after: Sequence[str]) -> list[str]:
+    lines = []
+    pairs = zip(before, after, strict=True)
+    for is_kept, run in groupby(pairs, key=lambda pair: _is_kept(*pair)):
+        if is_kept:
+            for old, new in run:
+                lines += [f" {old}", *(f"+{line}" for line in split_lines(new[len(old) :]))]
+        else:
+            olds, news = zip(*run, strict=True)
+            lines += [f"-{line}" for line in olds]
+            lines += [f"+{line}" for line in split_lines("".join(news))]
+    return lines
+
+
+def _is_kept(old: str, new: str) -> bool:
+    return new == old or (old.endswith("\n") and new.startswith(old))
+
+
+def _span(start: int, length: int) -> str:
+    return f"{start + 1},{length}" if length > 1 else f"{start + 1}"
 
 
 def _groups(numbers: list[int], gap: int) -> Iterator[list[int]]:

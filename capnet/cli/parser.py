@@ -81,8 +81,11 @@ def _confidence(parser: ArgumentParser) -> None:
 def _alt(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("paths", nargs="+", type=Path, metavar="PATH", help="a page, or a folder to search")
-    add("--write", action="store_true", help="change the files; without it, only show the diff")
-    add("--root", type=Path, metavar="DIR", help="where addresses from / start; default: PATH")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--write", action="store_true", help="change the files; without it, only show the diff")
+    either("--check", action="store_true", help="only list what lacks alt text; exit 1 if any does")
+    what = "where addresses from / start; default: as the site's generator has it, or PATH"
+    add("--root", type=Path, metavar="DIR", help=what)
 
 
 def _search(parser: ArgumentParser) -> None:

@@ -45,14 +45,16 @@ def caption(arguments: Namespace) -> int:
 
 
 def alt(arguments: Namespace) -> int:
-    """Add alt text to the images of HTML and Markdown files that have none."""
+    """Add alt text to the images of a site's pages that have none."""
     from capnet.alt import AltTexts
-    from capnet.captioner import caption_photos
+    from capnet.alt.graphics import Graphics
 
-    doubt = DoubtPolicy(arguments.min_confidence)
+    doubt, graphics = DoubtPolicy(arguments.min_confidence), Graphics()
     captioner = functools.cache(lambda: _captioner(arguments))
 
     def describe(photos: Sequence[Path]) -> Iterator[str | PhotoError]:
+        from capnet.captioner import caption_photos
+
         for result in caption_photos(captioner(), photos, **decoding(arguments)):
             if isinstance(result, PhotoError):
                 yield result
@@ -61,9 +63,13 @@ def alt(arguments: Namespace) -> int:
                     str(result.image), f"doubtful (confidence {result.confidence:.2f})"
                 )
             else:
-                yield one_line(result.text)
+                yield one_line(graphics.alt_text(result))
 
     job = AltTexts(describe, arguments.root)
+    if arguments.check:
+        sys.stdout.writelines(job.check(arguments.paths))
+        log.info("%d page(s), %d image(s) without alt text", job.pages, job.missing)
+        return int(job.missing + job.skipped > 0)
     sys.stdout.writelines(job.diffs(arguments.paths, arguments.write))
     outcome = "written" if arguments.write else "to add"
     if job.filled and not arguments.write:

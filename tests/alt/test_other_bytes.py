@@ -53,7 +53,7 @@ def test_the_diff_is_that_of_difflib(changes):
         f"new {line}" if changed else line for line, changed in zip(before, changes, strict=True)
     ]
     expected = "".join(difflib.unified_diff(before, after, "a", "a", n=1))
-    assert paired_diff("".join(before), "".join(after), "a") == expected
+    assert paired_diff(before, after, "a") == expected
 
 
 def test_a_page_of_5000_images_takes_seconds(tmp_path):
