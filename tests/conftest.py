@@ -14,12 +14,6 @@ from capnet.text import names as names_module
 from tests import support
 from tests.news.newsroom import SMALL, write_corpus
 
-NAMES = [
-    "circle\tcircles\ta\tcount\t\tthing\tdisc\t9\t1",
-    "square\tsquares\ta\tcount\t\tthing\t\t9\t1",
-    "equal triangle\tequal triangles\tan\tcount\t\tthing\t\t9\t1",
-]
-
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path_factory, monkeypatch):
@@ -78,7 +72,7 @@ def open_run(tmp_path_factory, config):
     support.write_csv(folder / "captions.csv", [("image", "caption"), *rows])
     header = names_module.SHIPPED_NAMES.read_text().partition("\n")[0]
     (listed := tmp_path_factory.mktemp("names") / "names.tsv").write_text(
-        "\n".join([header, *NAMES])
+        "\n".join([header, *support.NAMES])
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CAPNET_CACHE", str(tmp_path_factory.mktemp("cache")))

@@ -42,6 +42,11 @@ HOSTILE = (
     """=1+1 <script>alert("x")</script> 'a' &amp; b] ![c](d) *e* {{f}} | ]]> \\ caf\u00e9\nend"""
 )
 SHAPES = ("circle", "square", "triangle")
+NAMES = [
+    "circle\tcircles\ta\tcount\t\tthing\tdisc\t9\t1",
+    "square\tsquares\ta\tcount\t\tthing\t\t9\t1",
+    "equal triangle\tequal triangles\tan\tcount\t\tthing\t\t9\t1",
+]
 
 
 def tiny_network():

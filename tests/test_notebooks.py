@@ -8,7 +8,7 @@ from tests.support import ROOT, draw_dataset
 EXPECTED = {
     "explore": (3, ["data:image/", "motorcycle_left.png", "A photo of", "confidence"]),
     "inside": (3, ["data:image/"]),
-    "train": (1, ["data:image/", "runs/mine", "CIDEr"]),
+    "train": (1, ["data:image/", "a Felis catus", "Chelsea", "runs/mine"]),
     "compare": (4, ["merge", "inject", "kl", "shuffled"]),
     "news": (6, ["overlap", "phrases", "article", "keywords", "sources", "The council met"]),
 }

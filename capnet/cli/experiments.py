@@ -18,11 +18,11 @@ def train(arguments: Namespace) -> int:
         resume=arguments.resume,
         device=arguments.device,
         no_cache=arguments.no_cache,
+        limit=arguments.limit,
         **columns(arguments),
     )
-    cider = result.history[result.best_epoch - 1]["dev/cider"]
     if Shard.of_job().index == 0:
-        print(f"{result.folder}: the model of epoch {result.best_epoch}, dev CIDEr {cider:.1f}")
+        print(f"{result.folder}: {result.report}")
     return int(result.skipped > 0)
 
 
@@ -38,6 +38,7 @@ def evaluate(arguments: Namespace) -> int:
         speed=arguments.speed,
         report=arguments.report,
         overwrite=arguments.overwrite,
+        limit=arguments.limit,
         **columns(arguments),
         **decoding(arguments),
     )

@@ -23,8 +23,9 @@ def build_parser() -> ArgumentParser:
     alt.set_defaults(sentence_case=True)
     _command(top, photos.search, _search, *running)
     _command(top, serve.serve, _serve, _confidence, *running, *writing, _names)
-    _command(top, experiments.train, _train, _resume, _datasets, _device, _no_cache)
-    _command(top, experiments.evaluate, _data, _split, _json, _bleu, _report, *running, *writing)
+    _command(top, experiments.train, _train, _resume, _datasets, _limit, _device, _no_cache)
+    scoring = (_data, _split, _limit, _json, _bleu, _report)
+    _command(top, experiments.evaluate, *scoring, *running, *writing)
     _command(top, experiments.score, _score, _columns, _json, _bleu)
     _command(top, experiments.compare, _data, _systems, _split, _json, _device, _no_cache)
     _command(top, photos.features, _features, _model, _device, _speed, _shard)
@@ -188,6 +189,11 @@ def _columns(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--image-column", metavar="NAME", help="the photos' column or field; a.b if nested")
     add("--caption-column", metavar="NAME", help="the captions' column or field; a.b if nested")
+
+
+def _limit(parser: ArgumentParser) -> None:
+    what = "take only N photos of each split, the same ones each time"
+    parser.add_argument("--limit", type=int, metavar="N", help=what)
 
 
 def _split(parser: ArgumentParser) -> None:

@@ -55,10 +55,17 @@ def load_dataset(
 
     The two columns are needed where their names are unusual. Dots lead into nested fields.
     """
-    folder, rows = find_captions(Path(path), Columns(image_column, caption_column))
+    return read_dataset(path, Columns(image_column, caption_column))
+
+
+def read_dataset(
+    path: str | os.PathLike[str], columns: Columns, fewest_held_out: int = 0
+) -> Dataset:
+    """A missing split is made only if it would get `fewest_held_out` photos."""
+    folder, rows = find_captions(Path(path), columns)
     has_splits = any(isinstance(row, Row) and row.split for row in rows)
     by_photo, problems = _by_photo(rows, folder)
-    warn_of([str(problem) for problem, _ in problems])
+    warn_of(_in_words([problem for problem, _ in problems]))
     if not by_photo:
         raise CapnetError(f"{path}: none of the photos that the captions name was found")
 
@@ -72,6 +79,8 @@ def load_dataset(
         log.info("%d photo(s) are in no split and are not used", len(splits[None]))
 
     needed = ["dev"] if has_splits else ["dev", "test"]
+    if _held_out_size(len(splits["train"])) < fewest_held_out:
+        needed = []
     if held_out := _hold_out(splits, [split for split in needed if not splits[split]]):
         log.warning(
             "%s has no %s split, so a seeded one was made: %s. It is not the official "
@@ -83,6 +92,15 @@ def load_dataset(
     # Where there are splits, a bad row outside all of them does not count: it was never used.
     skipped = sum(row is None or bool(row.split) or not has_splits for _, row in problems)
     return Dataset(folder.root, splits["train"], splits["dev"], splits["test"], skipped)
+
+
+def _in_words(problems: Sequence[BadRow]) -> list[str]:
+    """A part of a dataset lacks thousands of photos, so those are told as one."""
+    absent = [problem for problem in problems if problem.is_absent_photo]
+    others = [str(problem) for problem in problems if not problem.is_absent_photo]
+    if len(absent) < 2:
+        return [*others, *map(str, absent)]
+    return [f"{absent[0]}; nor have {len(absent) - 1:,} more photo(s), which are left out", *others]
 
 
 def warn_of(problems: Sequence[str]) -> None:
@@ -141,12 +159,8 @@ def _hold_out(splits: dict[str | None, list[Example]], empty: list[str]) -> list
     together.
     """
 
-    def name_hash(example: Example) -> bytes:
-        name = unicodedata.normalize("NFC", example.article or example.photo.name)
-        return hashlib.sha256(name.encode(errors="replace")).digest()
-
-    left = sorted(splits["train"], key=name_hash)
-    size = min(_MAX_HELD_OUT, max(len(left) // 10, 2)) if len(left) >= 10 else 1
+    left = sorted(splits["train"], key=_name_hash)
+    size = _held_out_size(len(left))
     filled = []
     for split in empty:
         end = size
@@ -157,3 +171,26 @@ def _hold_out(splits: dict[str | None, list[Example]], empty: list[str]) -> list
             filled.append(split)
     splits["train"] = sorted(left, key=lambda e: e.photo.parts)
     return filled
+
+
+def _held_out_size(photos: int) -> int:
+    return min(_MAX_HELD_OUT, max(photos // 10, 2)) if photos >= 10 else 1
+
+
+def _name_hash(example: Example) -> bytes:
+    name = unicodedata.normalize("NFC", example.article or example.photo.name)
+    return hashlib.sha256(name.encode(errors="replace")).digest()
+
+
+def subset(examples: list[Example], limit: int | None) -> list[Example]:
+    """`limit` of `examples`, in their order. Every machine takes the same, and a larger limit
+    keeps those of a smaller one."""
+    if limit is None:
+        return examples
+    chosen = set(sorted(range(len(examples)), key=lambda i: _name_hash(examples[i]))[:limit])
+    return [example for i, example in enumerate(examples) if i in chosen]
+
+
+def check_limit(limit: object) -> None:
+    if limit is not None and (isinstance(limit, bool) or not isinstance(limit, int) or limit < 1):
+        raise CapnetError(f"`limit` is {limit!r}, but should be a number of photos, 1 or more")

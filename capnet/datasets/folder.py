@@ -92,7 +92,9 @@ class DatasetFolder:
             return BadRow(row.where, f"{row.image} could be {photos[0]} or {photos[1]}")
         namesakes = self._index(self.root).namesakes(row.image)
         note = f" ({namesakes[0]} is taken to be another photo)" if namesakes else ""
-        return BadRow(row.where, f"{row.image} has no image file{note}")
+        return BadRow(
+            row.where, f"{row.image} has no image file{note}", is_absent_photo=not namesakes
+        )
 
     def _index(self, top: Path) -> NameIndex:
         if top not in self._indexes:

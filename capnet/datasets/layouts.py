@@ -7,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from capnet.datasets.columns import Columns
+from capnet.datasets.descriptions import read_descriptions
 from capnet.datasets.files import advice_on_unread, read_caption_file
 from capnet.datasets.folder import DatasetFolder, same_content
 from capnet.datasets.parquet import merge_repeated_photos
 from capnet.datasets.rows import BadRow, NotCaptionsError, Row
 from capnet.datasets.sidecars import read_sidecars
 from capnet.errors import CapnetError
+from capnet.photos.find import is_photo_name
 from capnet.photos.packed import SHARD_SUFFIXES
 from capnet.storage.files import read_text
 
@@ -55,7 +57,7 @@ def caption_files(folder: DatasetFolder, columns: Columns) -> list[Row | BadRow]
 
 
 def sidecars(folder: DatasetFolder, columns: Columns) -> list[Row | BadRow]:
-    """A `.caption`, `.txt` or `.json` file beside each photo."""
+    """A `.caption`, `.txt` or `.json` file beside each photo. One with none may have XMP."""
     if not folder.sidecars or columns.image is not None:
         return []
     try:
@@ -63,6 +65,9 @@ def sidecars(folder: DatasetFolder, columns: Columns) -> list[Row | BadRow]:
     except NotCaptionsError as error:
         folder.passed_over[folder.root] = str(error)
         return []
+    if rows and not columns.any_named:
+        has_caption = {row.photo for row in rows if isinstance(row, Row)}
+        rows += read_descriptions([photo for photo in folder.photos if photo not in has_caption])
     return _with_splits(rows, None, folder)
 
 
@@ -87,8 +92,18 @@ def shards(folder: DatasetFolder, columns: Columns) -> list[Row | BadRow]:
     return rows + [BadRow.from_error(str(file), error) for file, error in failures.items()]
 
 
+def descriptions(folder: DatasetFolder, columns: Columns) -> list[Row | BadRow]:
+    """A photo library: XMP sidecars, and descriptions inside the photos."""
+    if columns.any_named or any(
+        _is_expected_to_hold_captions(f, folder) for f in folder.passed_over
+    ):
+        return []  # a few stray descriptions must not hide why the caption file was not read
+    rows = read_descriptions([file for file in folder.files if is_photo_name(file.name)])
+    return _with_splits(rows, None, folder) if any(isinstance(r, Row) for r in rows) else []
+
+
 # The first that finds captions is used.
-LAYOUTS = (flickr, karpathy, caption_files, sidecars, shards)
+LAYOUTS = (flickr, karpathy, caption_files, sidecars, shards, descriptions)
 
 
 def find_captions(path: Path, columns: Columns) -> tuple[DatasetFolder, list[Row | BadRow]]:
@@ -104,7 +119,8 @@ def find_captions(path: Path, columns: Columns) -> tuple[DatasetFolder, list[Row
             return folder, merge_repeated_photos(rows)
     message = (
         f"{path}: found {len(folder.photos)} photo(s) but no captions for them. Add a "
-        "captions.csv with the columns `image,caption`, or a .txt file beside each photo"
+        "captions.csv with the columns `image,caption`, or a .txt file beside each photo, or "
+        "describe them in a photo library"
     )
     files = sorted(folder.passed_over, key=lambda f: not _is_expected_to_hold_captions(f, folder))
     reasons = [folder.passed_over[file] for file in files[:_MAX_REASONS]]

@@ -44,6 +44,7 @@ class Row:
 class BadRow:
     where: str
     cause: str
+    is_absent_photo: bool = False
 
     def __str__(self) -> str:
         return f"{self.where}: {self.cause}"

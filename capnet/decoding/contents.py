@@ -35,6 +35,7 @@ class Contents:
     mass: NDArray[np.float32]  # [names]
     presence: NDArray[np.float32]  # [learnt tokens], as probabilities
     strangeness: float
+    is_own: bool = False  # like the photos of fine-tuning, whose captions then have the last word
 
     @property
     def subject(self) -> int:
@@ -123,9 +124,11 @@ def strangeness(model: OpenVocabularyModel, image: ImageContext, subject: Tensor
     """[photos, 1], from 0 to 1: how little the training captions say about photos like these.
 
     It falls with how much the model recognises in the photo. It is lower, and falls sooner, if the
-    model learnt the subject's name or a broader one such as "dog".
+    model learnt the subject's name or a broader one such as "dog". A photo like those of
+    fine-tuning is not strange.
     """
     assert image.presence is not None
+    assert image.is_own is not None
     learnt_names = model.name_of[: model.learnt].clamp(min=0)
     is_telling = (model.name_of[: model.learnt] != NO_NAME) & (
         model.scorer.breadth[learnt_names] < _BROAD
@@ -137,7 +140,8 @@ def strangeness(model: OpenVocabularyModel, image: ImageContext, subject: Tensor
     presence = image.presence.sigmoid()
     recognised = (presence * (presence > 0.5) * model.rarity).sum(dim=1, keepdim=True)
     familiar = torch.where(is_known, _FAMILIAR_IF_KNOWN, _FAMILIAR)
-    return (2 - 2 * recognised / familiar).clamp(0, 1) * torch.where(is_known, 0.5, 1.0)
+    strange = (2 - 2 * recognised / familiar).clamp(0, 1) * torch.where(is_known, 0.5, 1.0)
+    return strange.masked_fill(image.is_own[:, None], 0)
 
 
 @torch.inference_mode()
@@ -145,10 +149,11 @@ def find_contents(model: OpenVocabularyModel, features: Tensor) -> list[Contents
     image = model.encode_image(features[:, 0] if features.ndim == 3 else features)
     assert image.name_mass is not None
     assert image.presence is not None
-    ranked = best_names(model, image)
+    assert image.is_own is not None
+    ranked, is_own = best_names(model, image), image.is_own.tolist()
     strange = strangeness(model, image, ranked[:, :1])[:, 0].tolist()
     masses, presences = image.name_mass.cpu().numpy(), image.presence.sigmoid().cpu().numpy()
     return [
-        Contents(model, names, masses[photo], presences[photo], strange[photo])
+        Contents(model, names, masses[photo], presences[photo], strange[photo], is_own[photo])
         for photo, names in enumerate(ranked.tolist())
     ]

@@ -36,10 +36,15 @@ def edit(
     drafts: Sequence[Draft], photo: Contents, allowed: Callable[[Sentence], bool]
 ) -> list[Draft]:
     """Each draft made true. An edit whose result is not `allowed` is left out."""
+    steps = [prune, _as_exact_as_sure, _without_unsure_gender, _in_good_english]
+    if photo.is_own:
+        steps.remove(_as_exact_as_sure)
+    if photo.is_own or photo.model.vocabulary.tokenizer.punctuation:
+        steps.remove(prune)  # it knows only the one plain sentence of the shipped model
     edited = []
     for draft in drafts:
         words = list(draft.words)
-        for step in (prune, _as_exact_as_sure, _without_unsure_gender, _in_good_english):
+        for step in steps:
             if (changed := step(words, photo)) != words and allowed(changed):
                 words = changed
         edited.append(replace(draft, words=tuple(words)))
@@ -102,6 +107,9 @@ def _as_exact_as_sure(words: Sentence, photo: Contents) -> Sentence:
 
 
 def _without_unsure_gender(words: Sentence, photo: Contents) -> Sentence:
+    names = photo.model.names
+    if not any(names.meaning(w) is not None and names.named(w).family == "person" for w in words):
+        return words  # "his" is then a dog's, or belongs to a name that a user taught
     male, female = (_presence(gender, photo) for gender in (MALE, FEMALE))
     has_both = not (MALE.keys().isdisjoint(words) or FEMALE.keys().isdisjoint(words))
     unsure: dict[str, str] = {}

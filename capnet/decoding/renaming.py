@@ -93,7 +93,7 @@ class Renaming:
             renamed = sentence.with_match(match)
             is_allowed = renamed and allowed(renamed.words(), sentence.words())
             sentence = renamed if renamed and is_allowed else sentence.with_added(name)
-        confidence = 0.0
+        confidence = draft.least_confidence
         for match in (match for match in matches if match.is_likely):
             renamed = sentence.with_match(match)
             if renamed and allowed(renamed.words(), sentence.words()):

@@ -23,6 +23,7 @@ from capnet.model.taught import Match
 from capnet.runtime.devices import exclusive
 from capnet.text.english import with_a_or_an, without_gender
 from capnet.text.gender import NEUTRAL
+from capnet.text.style import whole_sentences
 from capnet.text.template import DEFAULT_KEYWORDS, Template
 from capnet.text.tokens import as_sentence
 
@@ -115,6 +116,8 @@ class Request:
         self, found: list[Draft], photo: Contents, kind: PictureKind | None
     ) -> Description:
         opening, name = (kind.opening, kind.kind) if kind else ("", None)
+        if photo.is_own:  # it was taught what to say of such screenshots or drawings
+            opening = ""
         if kind and opening and not opening.endswith(" of") and self._allows(opening.split()):
             draft = Draft(tuple(opening.split()), math.log(kind.probability), finished=True)
             keywords: tuple[str, ...] = (kind.kind,) if self._keywords else ()
@@ -130,6 +133,8 @@ class Request:
                 for new, old in zip(opened, drafts, strict=True)
             ]
         drafts = self._final(drafts)
+        if photo.is_own:  # its subject may be a word that is no name, and so has no mass
+            drafts = [replace(d, least_confidence=_mean_probability(d)) for d in drafts]
         keywords = photo.keywords(self._keywords, drafts[0].words) if self._keywords else ()
         support = tuple(map(photo.support, keywords))
         return Description(drafts, name, keywords, keyword_support=support)
@@ -161,8 +166,8 @@ class Request:
 
     def _final(self, drafts: list[Draft]) -> list[Draft]:
         """The `n_best` of `drafts`, in their last wording. Edits can make two the same."""
-        names = self.model.vocabulary.names
-        if not (names or self._neutral):
+        names, has_stops = self.model.vocabulary.names, self.model.vocabulary.tokenizer.punctuation
+        if not (names or self._neutral or has_stops):
             return drafts
         final: list[Draft] = []
         for draft in drafts:
@@ -170,6 +175,8 @@ class Request:
             words, finished = with_a_or_an(words, names), draft.finished
             while len(words) > 1 and _length(words) > self._options.max_length:
                 words, finished = words[:-1], False  # the search counts a name as one word
+            if has_stops and not finished and self._required.issubset(whole_sentences(words)):
+                words = whole_sentences(words)
             if self._options.sample or all(other.words != tuple(words) for other in final):
                 final.append(Draft(tuple(words), draft.logprob, finished))
         return final[: self._options.n_best]
@@ -201,6 +208,10 @@ def _with_room(options: DecodingOptions, words: int) -> DecodingOptions:
     if most < 1:
         raise CapnetError(f"`prefix` and `must` do not fit in `max_length` ({options.max_length})")
     return options.changed(max_length=most, min_length=min(options.min_length, most))
+
+
+def _mean_probability(draft: Draft) -> float:
+    return math.exp(draft.logprob / (len(draft.words) + 1))
 
 
 def _length(words: Sequence[str]) -> int:

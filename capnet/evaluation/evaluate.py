@@ -9,6 +9,7 @@ from typing import Any
 
 from capnet.captioner import caption_stream
 from capnet.datasets import Example, load_dataset
+from capnet.datasets.dataset import check_limit, subset
 from capnet.datasets.fingerprints import warn_if_trained_on
 from capnet.decoding.request import Request
 from capnet.errors import CapnetError, PhotoError
@@ -41,12 +42,15 @@ def evaluate(
     overwrite: bool = False,
     image_column: str | None = None,
     caption_column: str | None = None,
+    limit: int | None = None,
     **options: Any,
 ) -> Scores:
     """Caption one split of a dataset and score the result. `options` are `Captioner`'s.
 
-    `report` names an HTML file for the scores, and the best and worst photos.
+    `report` names an HTML file for the scores, and the best and worst photos. `limit` takes only
+    that many photos, the same ones each time.
     """
+    check_limit(limit)
     metrics(bleu)  # refuse a wrong name before the long part
     if report:
         check_output(Path(report), overwrite)
@@ -57,7 +61,7 @@ def evaluate(
         trained.network.to(chosen)
     extractor = Extractor(open_encoder(trained, chosen, speed, no_cache), need_cache=False)
     dataset = load_dataset(data, image_column=image_column, caption_column=caption_column)
-    examples = dataset.split(split)
+    examples = subset(dataset.split(split), limit)
 
     captions: list[str] = []
     scored: list[tuple[Example, str]] = []
@@ -74,6 +78,7 @@ def evaluate(
     warn_if_trained_on(trained.trained_on, scored, "the model")
     scores = score_captions(captions, [example.captions for example, _ in scored], bleu)
     signature = f"{scores.signature}|split:{split}|{request}" + (f"|speed:{speed}" if speed else "")
+    signature += f"|limit:{limit}" if limit else ""
     skipped = dataset.skipped + len(examples) - len(captions)
     scores = replace(scores, signature=signature, skipped=skipped)
     if report:

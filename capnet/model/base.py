@@ -30,6 +30,7 @@ class ImageContext:
     slot_keys: Tensor | None = None  # [photos, slots, n]
     presence: Tensor | None = None  # [photos, learnt tokens]
     name_mass: Tensor | None = None  # [photos, names]
+    is_own: Tensor | None = None  # [photos]: whether it is like those of fine-tuning
 
     def select(self, photos: Tensor) -> Self:
         return replace(self, **{name: t[photos] for name, t in vars(self).items() if t is not None})

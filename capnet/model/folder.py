@@ -12,6 +12,7 @@ from capnet.errors import CapnetError
 from capnet.model import CaptionModel, ModelConfig, build_model
 from capnet.model.decoding_options import DecodingOptions
 from capnet.model.kinds import KindClassifier
+from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.model.taught import TaughtNames
 from capnet.storage.downloads import hub_file, is_hub_id
 from capnet.storage.encoder_spec import EncoderSpec
@@ -80,6 +81,8 @@ def save_model(model: TrainedModel, folder: Path) -> None:
         **(model.kinds.state_dict(prefix="kinds.") if model.kinds else {}),
         "trained_on": torch.tensor(sorted(model.trained_on), dtype=torch.int64),
     }
+    if isinstance(model.network, OpenVocabularyModel) and len(model.network.own_photos):
+        tensors["own_photos"] = model.network.own_photos
     notes = {"vocabulary_sha256": content_hash(config.vocabulary + config.names)}
     write_tensors(folder / WEIGHTS_FILE, "model", FORMAT_VERSION, tensors, notes)
     content = stamp("model", FORMAT_VERSION, config.model_dump(mode="json"))
@@ -105,6 +108,9 @@ def load_model(source: ModelSource = None) -> TrainedModel:
         with torch.random.fork_rng(devices=[]):  # building draws numbers; the caller's must stay
             network = build_model(config.model, vocabulary, dim)
         trained_on = frozenset(tensors.pop("trained_on").tolist())
+        if isinstance(network, OpenVocabularyModel):  # one that was never fine-tuned may lack these
+            network.own_photos = tensors.pop("own_photos", network.own_photos)
+            tensors.setdefault("own_shift", network.own_shift.detach())
         network.load_state_dict(tensors)
     except (KeyError, RuntimeError) as error:
         problem = f"not the network that {config_path} describes"

@@ -23,7 +23,7 @@ from capnet.model.config import ModelConfig
 from capnet.model.gated import GatedModel
 from capnet.model.naming import RIVALS, NameEvidence, NameScorer
 from capnet.model.parts import unit_vectors
-from capnet.runtime.devices import to_device
+from capnet.runtime.devices import full_precision, to_device
 from capnet.text.gender import FEMALE, MALE
 from capnet.text.vocabulary import Vocabulary
 
@@ -34,6 +34,8 @@ _NEVER = -1e4  # the logit of an empty slot; it is finite in half precision too
 _LEARNT_PART_DROPOUT = 0.2  # so that the LSTM learns to read a name by its text vector alone
 _PRESENCE_RANK = 128
 _MOST_IMPLIED = 40
+_CALLED = 0.4  # the names' share of a profile; it parts a photo from others in the same setting
+_OWN_GAIN = 30.0  # so that a short run can learn a large shift
 
 
 class Presence(nn.Module):
@@ -56,6 +58,7 @@ class OpenVocabularyModel(GatedModel):
     name_of: Tensor  # [tokens]: the name that each means, or NO_NAME
     is_plural: Tensor  # [tokens]
     forms_of: Tensor  # [names, 2]: the tokens of the singular and the plural; PAD for none
+    own_photos: Tensor  # [clusters, 2 * dim]: see `profile`
 
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary, encoder_dim: int) -> None:
         super().__init__(config, len(vocabulary.learnt_tokens), encoder_dim)
@@ -71,7 +74,9 @@ class OpenVocabularyModel(GatedModel):
         self.open_key = nn.Embedding(2, width + 1)  # "a name goes here", singular or plural
         for table in (self.number_input, self.open_key):
             nn.init.normal_(table.weight, std=0.04)
+        self.own_shift = nn.Parameter(torch.zeros(self.from_image.out_features))
         self._index_tokens()
+        self.register_buffer("own_photos", torch.zeros(0, 2 * encoder_dim), persistent=False)
 
     def _index_tokens(self) -> None:
         names, tokens = self.names, self.vocabulary.tokens
@@ -116,13 +121,37 @@ class OpenVocabularyModel(GatedModel):
             tokens = torch.cat([needed.where(needed >= self.learnt, Vocabulary.PAD), tokens], dim=1)
             is_repeat = (tokens[:, :, None] == tokens[:, None]).tril(-1).any(dim=2)
             tokens = tokens.masked_fill(is_repeat, Vocabulary.PAD)
-        return replace(
+        image = replace(
             image,
             slot_tokens=tokens,
             slot_keys=self._slot_keys(tokens, evidence),
             presence=self.presence(self.image.standard(features), image.hints),
             name_mass=evidence.mass,
         )
+        if not len(self.own_photos):
+            return self.as_own(image, torch.zeros_like(unit[:, 0], dtype=torch.bool))
+        with full_precision(unit.device):
+            nearness = self.profile(unit, evidence) @ self.own_photos.T
+        return self.as_own(image, (nearness > 1).any(dim=1))
+
+    def profile(self, unit: Tensor, evidence: NameEvidence) -> Tensor:
+        """[photos, 2 * dim], at length 1: how each photo looks, and what it is likely to be called.
+
+        A photo is like those of fine-tuning if its product with a row of `own_photos` is over 1.
+        """
+        chances, names = evidence.probability.topk(min(_CANDIDATES, len(self.names)))
+        called = (chances[..., None] * self._text_vectors(names)).sum(dim=1)
+        looks, called = map(functional.normalize, (unit - self.image.mean, called))
+        return torch.cat([looks * (1 - _CALLED) ** 0.5, called * _CALLED**0.5], dim=1)
+
+    def as_own(self, image: ImageContext, is_own: Tensor) -> ImageContext:
+        """`image`, with the merge layer told which photos are like those of fine-tuning.
+
+        That one bit lets it write of those as it was taught, and of others as it did before.
+        """
+        change = is_own.float() if image.is_own is None else is_own.float() - image.is_own.float()
+        vector = image.vector + _OWN_GAIN * change[:, None] * self.own_shift
+        return replace(image, vector=vector.to(image.vector.dtype), is_own=is_own)
 
     def presence_logits(self, features: Tensor) -> Tensor:
         """[photos, learnt tokens], for a caller that needs no more of `encode_image`."""

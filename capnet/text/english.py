@@ -25,12 +25,13 @@ _TAKES_AN = re.compile(
     r"(?!uni(?!n|d|m)|us[eu]|ut[ei]|uri|uk|eu|ewe|one\b)[aeiou]|hour|honou?r|suv|rv|8|1[18]\b"
 )
 _LONGEST_MODIFIERS = 4
+_STOPS = frozenset(".,;:!?")
 
 
 def is_link(word: str, names: NameList | None = None) -> bool:
-    """Whether `word` stands between noun phrases: a preposition, connective or participle."""
+    """Whether `word` parts noun phrases: a preposition, connective, participle or stop."""
     is_participle = word.endswith("ing") and not (names and names.meaning(word) is not None)
-    return word in PREPOSITIONS or word in CONNECTIVES or is_participle
+    return word in PREPOSITIONS or word in CONNECTIVES or is_participle or word in _STOPS
 
 
 def is_head(words: Sequence[str], place: int, names: NameList) -> bool:
@@ -121,6 +122,9 @@ def without_stutter(words: Sequence[str]) -> list[str]:
             and word not in DETERMINERS
         ):
             del kept[-2:]
+        is_person = word in NEUTRAL or word in NEUTRAL.values()
+        if kept[-3:-1] == [word, "and"] and kept[-1] in ("a", "an") and not is_person:
+            del kept[-3:]  # "a spoon and a spoon"
         while kept and (kept[-1] == word or kept[-1] in re.split("[ -]", word)):
             kept.pop()
         if not (kept and word in kept[-1].split()):

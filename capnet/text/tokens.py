@@ -8,6 +8,7 @@ from typing import Any
 
 from capnet.errors import CapnetError
 from capnet.storage.settings import Settings
+from capnet.text import style
 
 MAX_CAPTION_WORDS = 1000
 MAX_ARTICLE_WORDS = 100_000
@@ -49,13 +50,18 @@ def check_length(text: str, most_words: int, what: str) -> None:
 
 
 def tokenize(
-    caption: str, *, letters_only: bool = False, always_cut_unspaced: bool = True
+    caption: str,
+    *,
+    letters_only: bool = False,
+    always_cut_unspaced: bool = True,
+    punctuation: bool = False,
 ) -> list[str]:
     """Lower-case Penn Treebank tokens without punctuation, as the COCO caption toolkit scores.
 
     `letters_only` also drops digits, hyphens and apostrophes, and every lone letter but "a".
     Scripts without spaces are cut into letters. Without `always_cut_unspaced`, only Han and kana
-    are, and only in a caption that holds no space.
+    are, and only in a caption that holds no space. `punctuation` keeps stops, commas, brackets and
+    quotation marks as tokens.
     """
     text = unicodedata.normalize("NFC", caption).lower().translate(_PLAIN_MARKS)
     if always_cut_unspaced and has_unspaced(text):
@@ -66,6 +72,8 @@ def tokenize(
     chunks = text.split()
     if len(chunks) == 1 and not always_cut_unspaced:
         chunks = re.sub(f"([{_KANA_AND_HAN}])", r" \1 ", text).split()
+    if punctuation:
+        return [token for chunk in chunks for token in style.with_marks(chunk, _split)]
     return [token for chunk in chunks for token in _split(chunk)]
 
 
@@ -79,14 +87,26 @@ class Tokenizer(Settings):
 
     letters_only: bool = False
     always_cut_unspaced: bool = False  # as in a model that does not state it
+    punctuation: bool = False  # whether marks are tokens
+    # The rest changes only how tokens are written out.
+    spellings: tuple[str, ...] = ()  # words and runs of words that have capitals
+    capitals: bool = False  # at the start of each sentence
+    full_stop: bool = False  # at the end
 
     def __call__(self, text: str) -> list[str]:
         return tokenize(
-            text, letters_only=self.letters_only, always_cut_unspaced=self.always_cut_unspaced
+            text,
+            letters_only=self.letters_only,
+            always_cut_unspaced=self.always_cut_unspaced,
+            punctuation=self.punctuation,
         )
 
     def join(self, tokens: Sequence[str]) -> str:
-        return detokenize(tokens, always_cut_unspaced=self.always_cut_unspaced)
+        join_words = functools.partial(detokenize, always_cut_unspaced=self.always_cut_unspaced)
+        if self.spellings or self.capitals:
+            tokens = style.respelt(tokens, self.spellings, self.capitals)
+        text = style.join_with_marks(tokens, join_words) if self.punctuation else join_words(tokens)
+        return text.rstrip(",;:") + "." if self.full_stop and text and _lacks_stop(text) else text
 
 
 def detokenize(tokens: Sequence[str], *, always_cut_unspaced: bool = True) -> str:
@@ -102,8 +122,11 @@ def detokenize(tokens: Sequence[str], *, always_cut_unspaced: bool = True) -> st
 def as_sentence(text: str) -> str:
     """With a first capital and a full stop. "pH" and "mRNA" keep their case."""
     capital = text[0].upper() if text.split()[0].islower() else text[0]
-    needs_none = re.search("[.!?][\"'\u2019\u201d]*$", text) or re.match(f"[{_KANA_AND_HAN}]", text)
-    return capital + text[1:] + ("" if needs_none else ".")
+    return capital + text[1:] + ("." if _lacks_stop(text) else "")
+
+
+def _lacks_stop(text: str) -> bool:
+    return not (re.search("[.!?][\"'\u2019\u201d]*$", text) or re.match(f"[{_KANA_AND_HAN}]", text))
 
 
 @functools.cache

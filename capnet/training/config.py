@@ -57,6 +57,14 @@ class RewardConfig(Settings):
     likelihood: float = Field(default=0.03, ge=0)  # the weight of cross-entropy, to keep grammar
 
 
+class FinetuneConfig(Settings):
+    """Safeguards for going on from `init`. The `finetune` config turns them on."""
+
+    rehearsal: float = Field(default=0, ge=0, le=100)  # how much, on made-up photos; 1 is usual
+    min_dev_photos: int = Field(default=0, ge=0)  # fewer are not held out, and pick no epoch
+    follow_style: bool = False  # take length, punctuation and capitals from the captions
+
+
 class Config(Settings):
     init: str | None = None  # a model to start from: "shipped", a run folder or a hub id
     seed: int = Field(default=0, ge=0, lt=2**32)
@@ -65,6 +73,7 @@ class Config(Settings):
     model: ModelConfig = ModelConfig()
     text: TextConfig = TextConfig()
     training: TrainingConfig = TrainingConfig()
+    finetune: FinetuneConfig = FinetuneConfig()
     reward: RewardConfig = RewardConfig()
     decoding: DecodingOptions = DecodingOptions()
 
@@ -83,6 +92,8 @@ class Config(Settings):
             self.init or self.model.open_vocabulary
         ):
             raise ValueError("a dataset with labels: true needs model.open_vocabulary")
+        if self.finetune.rehearsal and not self.init:
+            raise ValueError("finetune.rehearsal needs init, the model whose captions it keeps")
         texts = [dataset for dataset in self.datasets if not dataset.photos]
         if not (self.training.epochs or (self.init and self.reward.epochs)):
             raise ValueError("training.epochs is 0, which is for reward training on an init model")

@@ -1,15 +1,17 @@
 """From the datasets that a run names to photos in the cache, and a vocabulary."""
 
 import logging
+import math
 import os
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from capnet.datasets import Dataset, Example, load_dataset
+from capnet.datasets import Dataset, Example
 from capnet.datasets.columns import Columns
+from capnet.datasets.dataset import read_dataset, subset
 from capnet.datasets.texts import read_texts
 from capnet.errors import CapnetError, PhotoError
 from capnet.features.photos import Extractor
@@ -18,7 +20,7 @@ from capnet.runtime.processes import ProcessGroup, Shard
 from capnet.runtime.progress import progress
 from capnet.storage.files import user_path
 from capnet.text.vocabulary import Vocabulary
-from capnet.training.config import DatasetConfig, TextConfig
+from capnet.training.config import Config, DatasetConfig, TextConfig
 from capnet.training.splits import Photos
 from capnet.training.stand_ins import Groups, choose_varied
 
@@ -26,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _MOST_UNKNOWN = 0.05  # of the running words
 _FEWEST_PHOTOS_OF_A_NAME = 8
+_STANDING_FOR_DEV = 32
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -36,6 +39,11 @@ class PhotoSource:
     dataset: Dataset
     train: Photos = field(default_factory=list)  # those that can be read, once they are encoded
     dev: Photos = field(default_factory=list)
+
+    @property
+    def checked_on(self) -> Photos:
+        """The photos that are captioned after each epoch: with no dev split, a few of training."""
+        return self.dev or self.train[:: math.ceil(len(self.train) / _STANDING_FOR_DEV)]
 
 
 @dataclass(frozen=True)
@@ -52,9 +60,16 @@ class Sources:
     texts: list[TextSource] = field(default_factory=list)
     skipped: int = 0  # rows and photos that were named in a warning and left out
 
+    def can_pick_epoch(self, fewest_dev: int) -> bool:
+        counts = [len(source.dev) for source in self.photos]
+        return all(counts) and sum(counts) >= fewest_dev
 
-def open_sources(data: Paths, listed: Sequence[DatasetConfig], columns: Columns) -> Sources:
+
+def open_sources(
+    data: Paths, settings: Config, columns: Columns, limit: int | None = None
+) -> Sources:
     """Each of `data` is a dataset; or there is one, and the config's datasets lie under it."""
+    listed, fewest_dev = settings.datasets, settings.finetune.min_dev_photos
     roots = [data] if isinstance(data, str | os.PathLike) else list(data)
     if listed and len(roots) != 1:
         raise CapnetError("this config lists its datasets, so `data` is the one folder above them")
@@ -62,15 +77,17 @@ def open_sources(data: Paths, listed: Sequence[DatasetConfig], columns: Columns)
     for config in listed or [DatasetConfig(path=os.fspath(root)) for root in roots]:
         path = Path(roots[0] if listed else "") / user_path(config.path)
         if config.photos:
-            dataset = load_dataset(
-                path,
-                image_column=config.image_column or columns.image,
-                caption_column=config.caption_column or columns.caption,
+            named = Columns(
+                config.image_column or columns.image, config.caption_column or columns.caption
+            )
+            dataset = read_dataset(path, named, 0 if config.labels else fewest_dev)
+            dataset = replace(
+                dataset, train=subset(dataset.train, limit), dev=subset(dataset.dev, limit)
             )
             if config.labels:
                 sources.labelled.append(PhotoSource(config, dataset))
                 continue
-            if not (dataset.train and dataset.dev):
+            if not (dataset.train and (dataset.dev or fewest_dev)):
                 raise CapnetError(
                     f"{dataset.root}: training needs at least two photos outside the test split, "
                     "one to learn from and one to check on"
@@ -79,6 +96,7 @@ def open_sources(data: Paths, listed: Sequence[DatasetConfig], columns: Columns)
             sources.skipped += dataset.skipped
         else:
             groups, skipped = read_texts(path, config.image_column, config.caption_column)
+            groups = groups[:: math.ceil(len(groups) / limit)] if limit and groups else groups
             sources.texts.append(
                 TextSource(config, groups, choose_varied(groups, config.stand_ins))
             )
@@ -101,8 +119,11 @@ def encode_sources(sources: Sources, extractor: Extractor, processes: ProcessGro
         held_out |= {digest for _, digest in source.dev}
     for source, dataset in zip(sources.photos, datasets, strict=True):
         source.train, source.dev = (
-            [(e, photo.digest) for e, photo in extractor.readable(dataset.split(name), label)]
-            for name, label in (("train", "encoding train"), ("dev", "encoding dev"))
+            [(e, photo.digest) for e, photo in extractor.readable(examples, label)]
+            for examples, label in (
+                (dataset.train, "encoding train"),
+                (dataset.dev, "encoding dev"),
+            )
         )
         sources.skipped += len(dataset.train + dataset.dev) - len(source.train + source.dev)
         held_out |= {digest for _, digest in source.dev}
@@ -114,7 +135,7 @@ def encode_sources(sources: Sources, extractor: Extractor, processes: ProcessGro
             message = "not training on %d photo(s) that are also in dev or test, such as %s"
             log.warning(message, len(copies), copies[0])
             source.train = [photo for photo in source.train if photo[1] not in held_out]
-        if not (source.train and source.dev):
+        if not source.train or (source.dataset.dev and not source.dev):
             lacking = "dev" if source.train else "training"
             raise CapnetError(f"{source.dataset.root}: no usable {lacking} photo is left")
 

@@ -31,6 +31,18 @@ class Epochs:
     checkpoint: Checkpoint
     folder: Path
     processes: ProcessGroup
+    picks_epoch: bool  # by dev CIDEr; if not, the last is kept
+    has_dev: bool  # if not, `dev` holds training photos
+
+    @property
+    def best(self) -> int:
+        """The epoch whose model is kept, from 1."""
+        history = self.checkpoint.history
+        if not self.picks_epoch:
+            return len(history)
+        # A model that has seen no photo is the best only until one has.
+        ranks = [(f["train/stage"] != StageKind.LANGUAGE, *rank(f)) for f in history]
+        return ranks.index(max(ranks)) + 1
 
     def run(self, stages: Sequence[Stage]) -> None:
         history, network = self.checkpoint.history, self.model.network
@@ -76,7 +88,7 @@ class Epochs:
         elif history and stage.kind == StageKind.REWARD:
             self.model.network.load_state_dict(checkpoint.best_weights)
         while len(history) - before < stage.epochs:
-            best = max(before, best_epoch(checkpoint)) if history else 0
+            best = max(before, self.best) if history else 0
             if len(history) - best >= self.settings.training.patience:
                 log.info("stopping early: no better dev CIDEr since epoch %d", best)
                 return
@@ -84,7 +96,8 @@ class Epochs:
             dev_figures = [0.0] * len(FIGURES)
             if board:  # only the main process has one
                 dev = validate(self.model, self.dev, self.labelled)
-                fit_rank(self.model.network, first_rank, dev.predictors, dev.outcomes)
+                if self.picks_epoch:
+                    fit_rank(self.model.network, first_rank, dev.predictors, dev.outcomes)
                 board.add(len(history) + 1, figures | dev.figures, dev.captions)
                 dev_figures = [dev.figures[name] for name in FIGURES]
             shared = self.processes.broadcast(dev_figures)
@@ -93,7 +106,7 @@ class Epochs:
 
     def _save(self, trainer: Trainer) -> None:
         checkpoint, epoch = self.checkpoint, len(self.checkpoint.history)
-        improved = best_epoch(checkpoint) == epoch
+        improved = self.best == epoch
         checkpoint.weights = {name: t.clone() for name, t in trainer.network.state_dict().items()}
         checkpoint.best_weights = checkpoint.weights if improved else checkpoint.best_weights
         checkpoint.optimiser, checkpoint.scaler = trainer.state()
@@ -101,22 +114,17 @@ class Epochs:
             checkpoint.save(self.folder / CHECKPOINT_FILE)
             if improved:
                 save_model(self.model, self.folder)
-        mark = " (best)" if improved else ""
-        log.info("epoch %d: %s%s", epoch, _summary(checkpoint.history[-1]), mark)
+        mark = " (best)" if improved and self.picks_epoch else ""
+        log.info("epoch %d: %s%s", epoch, _summary(checkpoint.history[-1], self.has_dev), mark)
 
 
-def best_epoch(checkpoint: Checkpoint) -> int:
-    # A model that has seen no photo is the best only until one has.
-    ranks = [(f["train/stage"] != StageKind.LANGUAGE, *rank(f)) for f in checkpoint.history]
-    return ranks.index(max(ranks)) + 1
-
-
-def _summary(figures: Mapping[str, float]) -> str:
+def _summary(figures: Mapping[str, float], has_dev: bool) -> str:
     loss = figures["train/loss"]
     is_reward = figures["train/stage"] == StageKind.REWARD
     objective = f"reward {-100 * loss:.1f}" if is_reward else f"loss {loss:.3f}"
+    photos = "dev" if has_dev else "on training photos,"
     return (
-        f"{objective}; dev CIDEr {figures['dev/cider']:.1f}, "
+        f"{objective}; {photos} CIDEr {figures['dev/cider']:.1f}, "
         f"BLEU-4 {figures['dev/bleu4']:.1f}, loss {figures['dev/loss']:.3f} "
         f"({figures['dev/loss_shuffled_images']:.3f} with images shuffled), "
         f"{figures['dev/distinct_captions']:.0%} distinct, "

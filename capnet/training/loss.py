@@ -16,9 +16,13 @@ _BLOCK = 256
 def merge_batch(network: CaptionModel, batch: Batch) -> tuple[ImageContext, Merged]:
     """What the softmax layer reads for each row, from one LSTM pass over each caption."""
     image = network.encode_image(batch.features)
+    return image, merge_with(network, image, batch)
+
+
+def merge_with(network: CaptionModel, image: ImageContext, batch: Batch) -> Merged:
     states = [network.encode_words(words, None, image, photo)[0] for words, photo in batch.groups]
     flat = torch.cat([group.flatten(0, 1) for group in states])
-    return image, network.merge(image, flat.index_select(0, batch.source), batch.rows)
+    return network.merge(image, flat.index_select(0, batch.source), batch.rows)
 
 
 def word_loss(network: CaptionModel, batch: Batch, smoothing: float = 0.0) -> Tensor:

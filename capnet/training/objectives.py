@@ -42,6 +42,7 @@ class Likelihood:
     data: CaptionedData
     smoothing: float
     swaps: NameSwaps | None = None
+    trains_presence: bool = True  # a few short captions would teach it that little is ever present
 
     def size(self, photos: Sequence[int]) -> int:
         return self.data.word_count(photos)
@@ -50,7 +51,7 @@ class Likelihood:
         batch = self.swaps.batch(self.data, photos) if self.swaps else self.data.batch(photos)
         image, merged = merge_batch(network.train(), batch)
         loss = merged_loss(network, image, merged, batch.targets, self.smoothing)
-        if not isinstance(network, OpenVocabularyModel):
+        if not (isinstance(network, OpenVocabularyModel) and self.trains_presence):
             return loss, loss.detach()
         presence = network.presence_loss(image, batch.targets, merged.photo)
         return loss + _PRESENCE_WEIGHT * presence, loss.detach()

@@ -12,19 +12,21 @@ from typing import Any
 import torch
 
 from capnet.datasets.columns import Columns
+from capnet.datasets.dataset import check_limit
 from capnet.encoders import Encoder, at_speed, describe
 from capnet.errors import CapnetError
 from capnet.features.photos import Extractor
-from capnet.model.folder import TrainedModel, load_model, refuse_to_overwrite
+from capnet.model.folder import TrainedModel, load_model
 from capnet.runtime.devices import exclusive, pick_device
 from capnet.runtime.processes import ProcessGroup, join_process_group
 from capnet.storage.configs import load_config
 from capnet.storage.encoder_spec import EncoderSpec
-from capnet.storage.files import check_writable, content_hash
+from capnet.storage.files import check_writable
 from capnet.text.names import shipped_names
 from capnet.text.tokens import Tokenizer, has_unspaced
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.calibration import fit_probes
+from capnet.training.card import write_card
 from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from capnet.training.config import Config
 from capnet.training.data import (
@@ -35,10 +37,13 @@ from capnet.training.data import (
     open_sources,
     rare_names,
 )
-from capnet.training.epochs import Epochs, best_epoch
+from capnet.training.epochs import Epochs
+from capnet.training.report import report_on
+from capnet.training.resuming import data_digest, open_run, tie_to_data
 from capnet.training.splits import Split
 from capnet.training.stages import plan
 from capnet.training.start import first_model
+from capnet.training.style import styled_tokenizer, with_lengths
 from capnet.training.validation import ignores_image
 
 log = logging.getLogger(__name__)
@@ -51,6 +56,7 @@ class TrainingResult:
     history: list[dict[str, float]]  # each epoch's figures, by their TensorBoard names
     parameters: int
     skipped: int  # rows and photos that were named in a warning and left out
+    report: str = ""  # in plain words: the epoch kept and, after `init`, what got better and worse
 
 
 def train(
@@ -64,29 +70,30 @@ def train(
     no_cache: bool = False,
     image_column: str | None = None,
     caption_column: str | None = None,
+    limit: int | None = None,
 ) -> TrainingResult:
     """Train by a YAML file or an included config's name, and keep the best model in `out`.
 
     `overrides` has dotted keys, as in `{"training.epochs": 4}`. The two columns hold for each
-    dataset with photos whose entry in the config names no others.
+    dataset with photos whose entry in the config names no others. `limit` takes only that many
+    photos of each split of each dataset.
     """
+    check_limit(limit)
     settings = load_config(Config, config, overrides)
     with join_process_group(pick_device(device)) as processes:
-        columns = Columns(image_column, caption_column)
-        return _train(settings, data, columns, Path(out), resume, processes, no_cache)
+        checkpoint, settings = open_run(Path(out), resume, settings, config, overrides)
+        sources = open_sources(data, settings, Columns(image_column, caption_column), limit)
+        return _train(settings, sources, checkpoint, Path(out), processes, no_cache)
 
 
 def _train(
     settings: Config,
-    data: Paths,
-    columns: Columns,
+    sources: Sources,
+    checkpoint: Checkpoint,
     folder: Path,
-    resume: bool,
     processes: ProcessGroup,
     no_cache: bool,
 ) -> TrainingResult:
-    checkpoint = _open_run(folder, settings, resume)
-    sources = open_sources(data, settings.datasets, columns)
     base = _base_model(settings, checkpoint, folder)
     spec = _encoder_spec(settings, base)
     tuned = base.tuned if base else None
@@ -104,12 +111,17 @@ def _train(
     for source in sources.texts:
         groups += source.groups if settings.training.language_epochs else source.standing_in
     known = _known_words(settings, base, checkpoint)
+    if settings.finetune.follow_style:
+        captions = [caption for example, _ in photos for caption in example.captions]
+        tokenizer = styled_tokenizer(known.tokenizer, captions, known)
+        known = Vocabulary(known.learnt_words, tokenizer, known.names)
+        settings = with_lengths(settings, (base or settings).decoding, tokenizer, captions)
     stay_open = set() if base else rare_names(known, [example for example, _ in photos])
     vocabulary = grow_vocabulary(known, chain.from_iterable(groups), settings.text, stay_open)
-    _tie_to_data(checkpoint, _digest(spec, vocabulary, sources), folder, processes)
+    tie_to_data(checkpoint, data_digest(spec, vocabulary, sources), folder, processes)
     cache = extractor.cache
     train = [Split(source.train, cache, vocabulary, settings.text) for source in sources.photos]
-    dev = [Split(source.dev, cache, vocabulary, settings.text) for source in sources.photos]
+    dev = [Split(s.checked_on, cache, vocabulary, settings.text) for s in sources.photos]
     labelled = [Split(source.dev, cache, vocabulary, settings.text) for source in sources.labelled]
 
     with exclusive(processes.device), _repeatable(processes.device):
@@ -117,20 +129,32 @@ def _train(
         if processes.is_main and not (checkpoint.history or vocabulary.names):
             fit_probes(model.network, train, encoder)
         encoder.unload()
-        stages, checked_on = plan(settings, sources, model, encoder, (train, dev))
+        stages, checked_on = plan(settings, sources, model, base, encoder, (train, dev))
         parameters = sum(p.numel() for p in model.network.parameters())
         cut = sum(part.data.cut for part, _ in stages[-1].parts)
+        held_out = sum(len(source.dev) for source in sources.photos)
         log.info(
             f"training {parameters:,} parameters on {processes.device}: {len(photos)} photos "
-            f"({sum(map(len, dev))} more for dev), {len(vocabulary.learnt_words)} words; "
+            f"({held_out} more for dev), {len(vocabulary.learnt_words)} words; "
             f"{cut} caption(s) cut to {settings.text.max_length} words"
         )
         for split in labelled:
             split.move_to(processes.device)
-        Epochs(model, checked_on, labelled, settings, checkpoint, folder, processes).run(stages)
+        picks, has_dev = (
+            sources.can_pick_epoch(settings.finetune.min_dev_photos),
+            sources.can_pick_epoch(0),
+        )
+        epochs = Epochs(
+            model, checked_on, labelled, settings, checkpoint, folder, processes, picks, has_dev
+        )
+        epochs.run(stages)
 
-    best = best_epoch(checkpoint)
-    if processes.is_main and ignores_image(checkpoint.history[best - 1], min(map(len, dev))):
+    best, report = epochs.best, ""
+    if processes.is_main:
+        report = report_on(epochs, base, sources, extractor)
+        write_card(folder, settings, model, sources, report)
+    fewest_dev = min(len(source.dev) for source in sources.photos)
+    if processes.is_main and ignores_image(checkpoint.history[best - 1], fewest_dev):
         log.warning(
             "the image does not matter to this model: it writes one caption for every dev photo, "
             "or does as well with the photos shuffled. Check that the captions belong to their "
@@ -142,6 +166,7 @@ def _train(
         history=checkpoint.history,
         parameters=parameters,
         skipped=sources.skipped,
+        report=report,
     )
 
 
@@ -170,45 +195,6 @@ def _encoder_spec(settings: Config, base: TrainedModel | None) -> EncoderSpec:
         return at_speed(base.encoder, wanted.speed)
     spec = describe(wanted.name, wanted.weights, wanted.speed)
     return spec.model_copy(update={"output": "patches"}) if settings.model.attention_heads else spec
-
-
-def _tie_to_data(
-    checkpoint: Checkpoint, digest: str, folder: Path, processes: ProcessGroup
-) -> None:
-    if checkpoint.history and checkpoint.data != digest:
-        raise CapnetError(
-            f"{folder}: the photos, captions or encoder differ from those that this run began with"
-        )
-    if not processes.all_equal(int(digest[:12], 16) + len(checkpoint.history)):
-        raise CapnetError(
-            f"{folder}: the processes do not all see the same photos, captions and checkpoint. "
-            "Every machine needs the same `data`, and to resume the same `out`"
-        )
-    checkpoint.data = digest
-
-
-def _open_run(folder: Path, settings: Config, resume: bool) -> Checkpoint:
-    dumped = settings.model_dump(mode="json")
-    flat = {key: value for key, value in dumped.items() if not isinstance(value, dict)}
-    flat |= {f"{s}.{k}": v for s, keys in dumped.items() if s not in flat for k, v in keys.items()}
-    path = folder / CHECKPOINT_FILE
-    if path.exists():
-        if not resume:
-            raise CapnetError(
-                f"{folder}: a run is already there. Add `resume=True`, or change `out`"
-            )
-        checkpoint = Checkpoint.load(path)
-        checkpoint.require_config(flat, path)
-        return checkpoint
-    refuse_to_overwrite(folder)
-    return Checkpoint(config=flat, data="")
-
-
-def _digest(spec: EncoderSpec, vocabulary: Vocabulary, sources: Sources) -> str:
-    splits = [split for source in sources.photos for split in (source.train, source.dev)]
-    photos = [[(digest, example.captions) for example, digest in split] for split in splits]
-    texts = [source.groups for source in sources.texts]
-    return content_hash([spec.identity(), vocabulary.tokens, photos, texts])
 
 
 @contextmanager

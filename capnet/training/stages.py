@@ -10,6 +10,7 @@ from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.training.config import Config
 from capnet.training.data import Sources
 from capnet.training.objectives import Likelihood, Objective, SelfCritical
+from capnet.training.rehearsal import rehearsals, repeats
 from capnet.training.splits import CaptionedData, Split
 from capnet.training.stand_ins import StandIns, TextOnly, TextToImageMap
 from capnet.training.swaps import NameSwaps
@@ -34,6 +35,7 @@ def plan(
     settings: Config,
     sources: Sources,
     model: TrainedModel,
+    base: TrainedModel | None,
     encoder: Encoder,
     splits: tuple[list[Split], list[Split]],
 ) -> tuple[list[Stage], Sequence[Split | TunedSplit]]:
@@ -64,8 +66,22 @@ def plan(
     rate, smoothing = training.learning_rate, training.label_smoothing
     language = [(Likelihood(data, smoothing), 1.0) for data in text_only]
     network = model.network
-    swaps = NameSwaps(network) if isinstance(network, OpenVocabularyModel) else None
-    captions = [(Likelihood(data, smoothing, swaps), weight) for data, weight in with_photos]
+    rehearsing = settings.finetune.rehearsal > 0 and training.epochs > 0
+    # Rehearsal keeps the trust in open names that swaps teach, and leaves the user's words alone.
+    swaps = (
+        NameSwaps(network) if isinstance(network, OpenVocabularyModel) and not rehearsing else None
+    )
+    passes = repeats(settings, sum(len(data) for data, _ in with_photos))
+    captions: list[tuple[Objective, float]] = [
+        (Likelihood(data, smoothing, swaps, not rehearsing), weight * passes)
+        for data, weight in with_photos
+    ]
+    if base and rehearsing:
+        real = max(splits[0], key=len)
+        if training.encoder_blocks:  # then only their files have been moved
+            real.move_to(encoder.device)
+        base.network.to(encoder.device).requires_grad_(False)
+        captions += rehearsals(settings, base, model.vocabulary, real)
     rewarded = [
         (SelfCritical(d, reward, model.vocabulary, model.decoding), w) for d, w in with_photos
     ]

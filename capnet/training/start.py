@@ -26,6 +26,7 @@ from capnet.training.names import (
     start_names,
     start_presence,
 )
+from capnet.training.own_photos import start_from_photos
 from capnet.training.splits import Photos, Split
 from capnet.training.trainer import epoch_seed
 
@@ -62,6 +63,8 @@ def first_model(
     if isinstance(network, GatedModel) and network.hints and network.learnt > known:
         prompts = [prompt(word, vocabulary) for word in vocabulary.learnt_tokens[known:]]
         network.hints.lexicon[known:] = TextEmbedder(encoder)(prompts)
+    if base and settings.finetune.rehearsal:
+        start_from_photos(network, vocabulary, known, splits)
     if settings.text.word_vectors:
         _start_embedding(network, vocabulary, Path(settings.text.word_vectors))
     seen = frozenset().union(base.trained_on if base else (), *(fingerprints(*p) for p in photos))
@@ -112,5 +115,6 @@ def _inherit(network: CaptionModel, base: CaptionModel) -> None:
         if len(tensor) > known:
             # A new word starts as an average one, and so leaves the old predictions nearly alone.
             tensor[known:] = earlier[name].mean(0) + 0.1 * tensor[known:]
-    if isinstance(network, OpenVocabularyModel):
+    if isinstance(network, OpenVocabularyModel) and isinstance(base, OpenVocabularyModel):
+        network.own_photos = base.own_photos
         keep_promoted_names(network, base.learnt)

@@ -67,6 +67,7 @@ OTTER, HAMMER = {"otter": 0.5, "beaver": 0.48}, {"hammer": 0.9}
         (HAMMER, "", "a man holding a hammer", "a hammer"),
         (HAMMER, "man holding", "a man holding a hammer", "a man holding a hammer"),
         (HAMMER, "man", "a man holding a hammer", "a man with a hammer"),
+        (SOME_DOG, "lying couch", "a dog lying on his couch", "a dog lying on his couch"),
         (HAMMER, "man woman holding", "a man holding his hammer", "a person holding their hammer"),
         (OTTER, "swimming", "a otter is swimming in a river", "a otter swimming"),
         (OTTER, "swimming river", "a otter swimming in a river", "a otter swimming in a river"),

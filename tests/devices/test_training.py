@@ -22,8 +22,7 @@ from capnet.training.stages import Stage, StageKind
 from capnet.training.trainer import Trainer
 from tests.devices.stand_in import DeviceError
 from tests.devices.support import NAME, second_device, waits_in
-from tests.model.test_open_vocabulary import NAMES
-from tests.support import GATED, SHAPES, draw_dataset, same_weights, write_csv
+from tests.support import GATED, NAMES, SHAPES, draw_dataset, same_weights, write_csv
 
 TEXTS = {"path": "texts.csv", "photos": False, "stand_ins": 6}
 RUNS = {

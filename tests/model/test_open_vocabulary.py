@@ -75,7 +75,7 @@ def test_fine_tuning_learns_an_open_name_and_keeps_the_list(run, pictures, tmp_p
     for i in range(20):
         support.draw("blue", "triangle", rng).save(folder / f"{i}.png")
         (folder / f"{i}.txt").write_text("an equal triangle pointing up")
-    overrides = {"init": str(run), "training.learning_rate": 0.01, "training.epochs": 4}
+    overrides = {"init": str(run), "training.learning_rate": 0.02, "finetune.rehearsal": 0.3}
     capnet.train("finetune", data=folder, out=tmp_path / "run", overrides=overrides)
     model = load_model(tmp_path / "run")
     assert "equal triangle" in model.vocabulary.learnt_words

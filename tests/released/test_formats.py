@@ -69,20 +69,26 @@ def test_a_released_checkpoint_resumes_to_the_unbroken_run(recorded):
 
 
 def test_fine_tuning_of_the_released_shipped_model_resumes_under_a_new_one(recorded, monkeypatch):
-    def train():
-        overrides = {"training.epochs": 2}
-        return capnet.train(
-            "finetune", data="shapes", out="tuning", overrides=overrides, resume=True
-        )
+    def train(config):
+        overrides = {"training.patience": 1}
+        return capnet.train(config, data="shapes", out="tuning", overrides=overrides, resume=True)
 
+    Path("released.yaml").write_text(
+        "{init: shipped, text: {min_count: 1}, decoding: {max_length: 30},"
+        " training: {epochs: 12, patience: 5, learning_rate: 0.001}}"
+    )
     monkeypatch.setattr("capnet.model.folder.SHIPPED", Path("models/gated"))
-    whole, path = train(), Path("tuning/checkpoint.safetensors")
+    whole, path = train("released.yaml"), Path("tuning/checkpoint.safetensors")
     checkpoint = Checkpoint.load(path)
-    del checkpoint.config["model.open_vocabulary"], checkpoint.history[1:]  # as the release left it
+    for key in list(checkpoint.config):  # as the release left it
+        if key.startswith(("model.open_vocabulary", "finetune.")):
+            del checkpoint.config[key]
+    del checkpoint.history[1:]
     checkpoint.save(path)
     monkeypatch.setattr("capnet.model.folder.SHIPPED", Path("models/merge"))
-    resumed = train()
-    assert (resumed.history[0], len(resumed.history)) == (whole.history[0], 2)
+    resumed = train("finetune")
+    assert resumed.history[0] == whole.history[0]
+    assert len(resumed.history) > 1
     assert load_model("tuning").config.architecture == "gated"
 
 

@@ -38,6 +38,8 @@ NAMES = NameList(
         ("a man eats tomatoes", "a man eats tomatoes"),
         ("a black and white insect", "a black and white insect"),
         ("a bowl bowl", "a bowl"),
+        ("a bowl and a bowl", "a bowl"),
+        ("a man and a man", "a man and a man"),
         ("a red red panda", "a red panda"),
         ("a black and black bowl", "a black bowl"),
     ],

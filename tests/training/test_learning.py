@@ -98,6 +98,7 @@ def test_finetuning_adds_new_words_and_keeps_the_old(trained, tmp_path):
 
 def test_finetuning_starts_from_the_earlier_model(trained, shapes, tmp_path):
     overrides = {"init": str(trained.folder), "training.learning_rate": 1e-9, "training.epochs": 1}
+    overrides["finetune.min_dev_photos"] = 0  # the same dev split
     result = capnet.train("finetune", data=shapes, out=tmp_path, overrides=overrides)
     before = trained.history[trained.best_epoch - 1]["dev/loss"]
     assert result.history[0]["dev/loss"] == pytest.approx(before, abs=1e-3)
