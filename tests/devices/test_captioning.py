@@ -19,7 +19,8 @@ from tests import support
 from tests.decoding.test_beam import random_model
 from tests.devices.stand_in import DEVICE, DeviceError
 from tests.devices.support import NAME, waits_in
-from tests.model.test_open_vocabulary import NAMES, random_network
+from tests.model.test_open_vocabulary import random_network
+from tests.support import NAMES
 
 DECODERS = {
     "greedy": ({"beam": 1}, {}),
