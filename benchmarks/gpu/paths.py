@@ -69,7 +69,8 @@ class Sizes:
     compared: int = 8  # photos or texts that a CPU encodes; it decodes four times as many
     repeats: int = 16  # a GPU does that many times the work, or it would hardly have begun
     words: int = 3000
-    steps: int = 4  # of 96 photos
+    steps: int = 4
+    batch: int = 96
     goal_photos: int = 7500  # four fifths are trained on
 
 
@@ -96,24 +97,26 @@ class Paths:
         self._runs: dict[str, list[Path]] = {}  # the first of each kind is the CPU's
 
     def __iter__(self) -> Iterator[DevicePath]:
+        blocks = [(Block, "attend"), (Block, "transform")]
         for speed in SPEEDS:
-            # Rounding changes which tokens merge, so the faster speeds agree less.
-            blocks = [(Block, "attend"), (Block, "transform")]
             yield DevicePath(
                 f"encode photos, {speed}",
                 partial(self._encode, speed),
                 _least_cosine,
-                0.999 if speed == "best" else 0.98,
+                0.999 if speed == "best" else 0.98,  # rounding changes which tokens merge
                 reference=partial(self._encode, speed, CPU, fp32=True),
                 compiled=blocks if speed == "best" else (),
             )
-        yield DevicePath("encode texts", self._embed, _least_cosine, 0.98, self._embed_in_fp32)
+        yield DevicePath(
+            "encode texts", self._embed, _least_cosine, 0.98, reference=self._embed_in_fp32
+        )
         for number, (name, options) in enumerate(DECODERS.items()):
             compiled = [] if number else [(OpenVocabularyModel, "merge")]
             job = partial(self._decode, options)
             yield DevicePath(f"decode, {name}", job, _share_equal, 0.9, compiled=compiled)
-        compiled_merge = [(GatedModel, "merge")]
-        yield DevicePath("training steps", self._steps, _least_cosine, 0.99, None, compiled_merge)
+        yield DevicePath(
+            "training steps", self._steps, _least_cosine, 0.99, compiled=[(GatedModel, "merge")]
+        )
         for name in _RUNS:
             yield DevicePath(f"train, {name}", partial(self._train, name), _ratio, 0.95)
         yield DevicePath("search", self._search, _share_in_both, 0.8)
@@ -123,10 +126,10 @@ class Paths:
         """From JPEG files to a trained gated model, at Flickr8k's size."""
         folder, sizes = self._folder / "goal", self._sizes
         seeded.draw_photos(folder, sizes.goal_photos, sizes.words)
-        overrides = {"encoder.name": "seeded", "encoder.weights": self._weights}
-        overrides_all_epochs = {**overrides, "training.patience": 100}
+        overrides: dict[str, Any] = {"encoder.name": "seeded", "encoder.weights": self._weights}
+        overrides["training.patience"] = 100  # made-up captions would stop it early
         train = partial(capnet.train, "flickr8k-gated", data=folder, out=folder / "run")
-        run = partial(train, overrides=overrides_all_epochs, device=str(device))
+        run = partial(train, overrides=overrides, device=str(device))
         return Job(run, sizes.goal_photos * 4 // 5)
 
     def _repeats(self, device: torch.device) -> int:
@@ -190,7 +193,8 @@ class Paths:
         torch.manual_seed(0)
         network, objective = build_model(shape, data.vocabulary, data.dim), Likelihood(data, 0.1)
         stage = Stage(StageKind.CAPTIONS, 1, settings.training.learning_rate, [(objective, 1)])
-        trainer = Trainer(network, stage, settings.training, ProcessGroup(device, Shard()), 4)
+        alone = ProcessGroup(device, Shard())
+        trainer = Trainer(network, stage, settings.training, alone, batch_factor=4)
         photos, steps = list(range(len(data))), self._sizes.steps * self._repeats(device)
         trainer.gradients(objective, photos)
         gradient = torch.cat([p.grad.flatten() for p in network.parameters() if p.grad is not None])
@@ -237,7 +241,7 @@ class _SeededData(CaptionedData):
     """One batch of photos with patches, each with five captions."""
 
     def __init__(self, sizes: Sizes, device: torch.device) -> None:
-        rng, photos = np.random.default_rng(0), 12 * sizes.compared
+        rng, photos = np.random.default_rng(0), sizes.batch
         self.vocabulary, self.dim = Vocabulary(seeded.WORDS[: sizes.words]), sizes.width
         captions = [
             [" ".join(rng.choice(self.vocabulary.words, rng.integers(6, 17))) for _ in range(5)]

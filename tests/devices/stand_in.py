@@ -56,7 +56,6 @@ class Activity:
     def __init__(self):
         self.operators = set()
         self.waits = []  # the operator and the line of capnet for each
-        self.uploaded = 0  # bytes
         self.pause = 0.0  # seconds in each operator, to give other threads their chance
         self._downloads = []  # copies that have begun: their place on the host, and their values
         self._running = threading.RLock()
@@ -198,8 +197,6 @@ def _note_copy(operator, args, kwargs, result):
             activity.wait(f"copy to {target.type}")
         elif target.type == "cpu":
             activity.download_later(result)
-        if target.type != "cpu":
-            activity.uploaded += source.nbytes
     return target.type == DEVICE.type
 
 

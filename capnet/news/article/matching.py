@@ -22,6 +22,7 @@ from capnet.model.gated import GatedModel
 from capnet.model.parts import unit_vectors
 from capnet.news.article.reading import FEWEST_WORDS, Article, Mention, rarity
 from capnet.photos.load import Photo
+from capnet.runtime.devices import exclusive
 
 _MOST_SENTENCES = 80
 _MOST_PHRASES = 18
@@ -47,14 +48,17 @@ class Match:
 class Matcher:
     def __init__(self, device: torch.device, no_cache: bool) -> None:
         self._model = load_model()
-        self._model.network.to(device)
+        with exclusive(device):
+            self._model.network.to(device)
         encoder = open_encoder(self._model, device, no_cache=no_cache)
         self._extractor = Extractor(encoder, need_cache=False)
         self._embed = TextEmbedder(encoder, need_cache=False)
 
     def evidence(self, photos: Iterable[Photo]) -> Iterator[PhotoEvidence | PhotoError]:
         for result in self._extractor.each(photos):
-            yield result if isinstance(result, PhotoError) else self._evidence(result)
+            with exclusive(self._extractor.encoder.device):
+                evidence = result if isinstance(result, PhotoError) else self._evidence(result)
+            yield evidence
 
     def match(self, article: Article, photo: PhotoEvidence) -> Match:
         sentences = self.sentences(article, photo)
