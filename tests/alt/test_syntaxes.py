@@ -110,6 +110,7 @@ MKDOCS = """!!! note "Title"
 <figure markdown="span">
   ![«A dog.»](a.png#only-light)
   <figcaption>A caption</figcaption>
+  ![«A dog.»](a.png#only-dark)
 </figure>
 
 <div class="grid" markdown>
@@ -165,6 +166,15 @@ MDX = """import shot from './a.png';
 <ThemedImage sources={{light: 'a.png'}} /> ¶
 <Image img={shot} alt="Mine" /> {/* <img src="a.png" /> */}
 
+<Card icon={<img« alt="A dog."» src="a.png" />} />
+
+<Demo code='<img src="a.png" />' />
+
+export const sample = `
+
+<img src="a.png" />
+`;
+
 <CodeBlock>{`
 <img src="a.png" />
 
@@ -214,6 +224,11 @@ A sample::
 .. code-block:: rst
 
    .. image:: a.png
+
+.. _target:
+
+   .. image:: a.png«
+      :alt: A dog.»
 
 .. a comment
 

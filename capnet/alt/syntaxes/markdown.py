@@ -25,6 +25,7 @@ _CONTAINER = re.compile(
 )
 _ADDRESS = re.compile(rf"""({MARK}b\d+ *\]\( *+)([^()<>"'\n]*[^()<>"'\s])(?=\)| +["'])""")
 _HOLDS_MARKDOWN = re.compile(r"""<\w++[^<>]*\smarkdown(?!=["']?0)[\s=>]""")
+_IMAGE_LINE = re.compile(rf"^[ \t]*+\[?!\[{MARK}b.*", re.MULTILINE)
 _BLOCK_TAG = re.compile(r"<(/?)(?:div|figure|table|center|section|details|p)[\s>]", re.IGNORECASE)
 _DEEPEST_FENCE = 8
 
@@ -71,7 +72,7 @@ def parser_with_markdown_in(opening_tag: re.Pattern[str]) -> MarkdownIt:
 def rendered(marked: str, parser: MarkdownIt, site: Site, depth: int = 0) -> str:
     """As HTML in which only code samples are code."""
     tokens = parser.parse(marked)
-    open_blocks = 0
+    open_blocks, has_markdown_in_html = 0, bool(_HOLDS_MARKDOWN.search(marked))
     for token in tokens:
         if token.type == "fence" and depth < _DEEPEST_FENCE and _holds_prose(token):
             content = f"{token.info}\n\n{token.content}"
@@ -80,6 +81,10 @@ def rendered(marked: str, parser: MarkdownIt, site: Site, depth: int = 0) -> str
             token.type = "html_block"
         elif token.type == "code_block" and site.generator == "Hugo":  # shortcodes run even here
             token.type, token.content = "html_block", html.escape(token.content)
+        elif token.type == "html_block" and has_markdown_in_html:  # on the line after some HTML
+            token.content = _IMAGE_LINE.sub(
+                lambda line: parser.renderInline(line[0]), token.content
+            )
         if token.type == "html_block" and site.generator in _LENIENT_GENERATORS:
             for slash in _BLOCK_TAG.findall(token.content):  # HTML lasts until its closing tag
                 open_blocks = max(open_blocks + (-1 if slash else 1), 0)

@@ -12,7 +12,10 @@ from capnet.alt.syntaxes.markdown import bracket_marks, parser_with_markdown_in,
 from capnet.alt.syntaxes.marks import Edit, StandIns, edited
 
 # Comments, and code samples in a string.
-_UNSHOWN = re.compile(r"\{/\*(?:(?!\{/\*|\*/).)*+\*/\}|(?<!`)\{`[^`]*+`\}(?!`)", re.DOTALL)
+_UNSHOWN = re.compile(
+    r"\{/\*(?:(?!\{/\*|\*/).)*+\*/\}|(?<!`)\{`[^`]*+`\}(?!`)|^export const \w++ = `[^`]*+`",
+    re.DOTALL | re.MULTILINE,
+)
 _HOLDS_MARKDOWN = re.compile(r"<(?!!--|(?:script|style|pre|textarea)[\s>])")
 _FOOTNOTE = re.compile(r"^\[\^[^\]\s]++\]:", re.MULTILINE)
 _STRING = r"""["'`](?P<address>[^"'`${}\n]++)["'`]"""
@@ -31,7 +34,8 @@ def find(text: str, site: Site) -> Findings:
     ]
     for tag in image_tags(text):
         if text[tag.start - 1 : tag.start] != "\\":
-            edits.append(Edit(tag.start, tag.end, stand_ins.word("", _missing(tag, imports))))
+            word = stand_ins.word("", _missing(tag, imports))
+            edits.append(Edit(tag.start, tag.end, f" {word} "))  # or icon={word} is an attribute
     parser = parser_with_markdown_in(_HOLDS_MARKDOWN).disable("code")  # indenting means nothing
     return read_marked(rendered(edited(text, edits), parser, site), stand_ins)
 

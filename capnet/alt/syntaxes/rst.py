@@ -11,7 +11,7 @@ _LINE = re.compile(r"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 # Bullets, numbers and field names, after which a block may start on the same line.
 _MARKERS = re.compile(r"[ \t]*+(?:(?:[-*+]|\(?(?:\d++|#|[a-zA-Z])[.)]|:[\w -]++:) ++)*+")
 _DIRECTIVE = re.compile(r"\.\. ++(?:\|[^|]++\| ++)?(?P<name>[\w.+-]++(?::[\w.+-]++)*+) ?::(?!\S)")
-_COMMENT = re.compile(r"\.\.(?!\S)(?! ++\[)")  # or a link's target; but a footnote is shown
+_COMMENT = re.compile(r"\.\.(?!\S)(?! ++[\[_])")  # not a footnote, or a link's target
 _IN_CELL = re.compile(r"(?:\| | {2})\.\. (?:image|figure):: ++([^\s|]*+)")
 _OPTION = re.compile(r":([\w-]++):(?!\S)")
 _UNPARSED_DIRECTIVES = frozenset(
