@@ -18,7 +18,6 @@ from capnet.outputs.xmp_sidecars import XmpSidecars
 from capnet.photos import xmp
 from capnet.photos.boilerplate import is_program_data
 from capnet.photos.descriptions import caption_digest, packet_inside, read_inside
-from capnet.photos.formats import open_image
 from capnet.photos.load import pixel_revision, read_photo_bytes
 from capnet.photos.metadata import read_metadata
 from capnet.photos.raw import is_raw
@@ -34,6 +33,7 @@ _EMBEDDABLE_SUFFIXES = frozenset(
 )
 _EXIFTOOL_GROUPS = {"Iptc4xmpCore": "iptcCore"}  # where its name is not the usual prefix
 _IPTC_CAPTION_BYTES = 2000
+_WEBP_ALPHA = 0x10  # in the first byte of a VP8X chunk, and in the fifth of a VP8L chunk
 _WAIT_SECONDS = 60.0
 
 
@@ -80,14 +80,12 @@ class EmbeddingWriter(XmpSidecars):
             copy = self._exiftool.edited(before, assignments)
         except ValueError as error:
             raise CapnetError(f"{photo}: exiftool cannot write it: {error}") from error
-        if (after := copy.read_bytes()) == before:
+        if (after := _with_alpha_flag(copy.read_bytes())) == before:
             return False
         written = read_inside(copy)
         digests = map(caption_digest, written.texts)
         if written.digest != edit.digest or caption_digest(edit.text) not in digests:
             raise CapnetError(f"{photo}: the caption does not read back, so the photo is left")
-        if _shape(after) != _shape(before):
-            raise CapnetError(f"{photo}: exiftool would change how it looks, so the photo is left")
         self._carry_features(before, after)
         # With a fixed name, what a killed run left is used again instead of piling up.
         with atomic_write(photo, hidden_beside(photo, ".partial").name) as file:
@@ -138,12 +136,12 @@ def _tag(field: xmp.Property) -> str:
     return f"XMP-{_EXIFTOOL_GROUPS.get(field.prefix, field.prefix)}:{field.name}"
 
 
-def _shape(content: bytes) -> tuple[str, tuple[int, int]] | None:
-    """Its mode and size. Some versions of exiftool drop a WebP's flag for transparency."""
-    with suppress(Exception):  # parsers raise nearly every type on a damaged file
-        if image := open_image(content):
-            return image.mode, image.size
-    return None
+def _with_alpha_flag(content: bytes) -> bytes:
+    """exiftool 12.57 gives a lossless WebP a VP8X header that does not declare its transparency."""
+    is_lossless = content[8:16] == b"WEBPVP8X" and content[30:34] == b"VP8L"
+    if is_lossless and content[42] & _WEBP_ALPHA:
+        return content[:20] + bytes([content[20] | _WEBP_ALPHA]) + content[21:]
+    return content
 
 
 def _state(photo: Path) -> tuple[int, int, int]:

@@ -91,7 +91,8 @@ class Exiftool:
         )
 
     def _execute(self, *arguments: str) -> list[str]:
-        process, lines = self._process, []
+        process = self._process
+        lines: list[str] = []
         assert process.stdin
         assert process.stdout
         with suppress(BrokenPipeError):

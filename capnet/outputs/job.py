@@ -64,7 +64,7 @@ def write_captions(
         keywords=options.get("keywords"),
         template=options.get("template"),
     ) as writer:
-        photos = photos_of_shard(list(map(os.fspath, given)), None)
+        photos = photos_of_shard([os.fspath(path) for path in given], None)
         return caption_into(writer, captioner or Captioner.load(), photos, options)
 
 

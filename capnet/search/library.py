@@ -116,7 +116,7 @@ class Library:
     def _search(self, query: str, top: int) -> list[Hit]:
         words, vectors = self._vocabulary.tokenize(query), self._index.vectors
         sentence = Query(self._network, self._vocabulary.encode(words))
-        matches = find_words(query, self._index.words, self._vocabulary)
+        matches = find_words(query, self._index.words, lambda word: word in self._vocabulary)
         prior = matches.scores  # what is added to the likelihood
         if self._embed:  # it reads any word, in the model's vocabulary or not
             prior = prior + _SIMILARITY_WEIGHT * (vectors @ self._embed([query])[0])

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,10 +46,10 @@ def plain_words(text: str) -> list[str]:
     return _WORD.findall(plain)
 
 
-def find_words(query: str, written: Sequence[str], known: Container[str]) -> Matches:
+def find_words(query: str, written: Sequence[str], is_known: Callable[[str], bool]) -> Matches:
     """`written` holds each photo's `written_words`.
 
-    A word is taken for a name if it has a capital, or is not one of the model's `known` words.
+    A word is taken for a name if it has a capital, or the model does not know it.
     """
     capitalised = plain_words(" ".join(word for word in query.split() if not word.islower()))
     words = set(plain_words(query)) - _STOP_WORDS
@@ -59,7 +59,7 @@ def find_words(query: str, written: Sequence[str], known: Container[str]) -> Mat
         forms = [f" {form} " for form in _singular_and_plural(word)]
         having = list({row for form in forms for row in rows if form in written[row]})
         if having:
-            is_name = word in capitalised or word not in known
+            is_name = word in capitalised or not is_known(word)
             weight = _NAME_WEIGHT if is_name else _WORD_WEIGHT
             scores[having] += weight * math.log(len(written) / len(having))
             counts[having] += 1

@@ -112,9 +112,9 @@ def test_older_fields_do_not_hide_the_caption(caption, folder, start):
 def test_a_lossless_webp_stays_transparent(caption, folder):
     (picture := Image.open(folder / "b.png")).putalpha(128)
     picture.save(photo := folder / "a.webp", lossless=True)
-    result = caption(photo, "--embed")
+    assert caption(photo, "--embed").status == 0
     assert Image.open(photo).tobytes() == picture.tobytes()
-    assert read_description(photo).text or "would change how it looks" in result.err
+    assert exiftool("-s3", "-WebP_Flags", photo).strip() == b"XMP, Alpha"
 
 
 def test_overwrite_keeps_translations_and_a_phones_extended_xmp(caption, folder):
@@ -190,7 +190,7 @@ def test_without_exiftool_the_message_says_how_to_get_it(caption, folder, monkey
     assert (result.status, "install exiftool" in result.err) == (2, True)
 
 
-def wait_until(condition, seconds=600):
+def wait_until(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
@@ -208,11 +208,21 @@ def test_300_photos_killed_at_random_all_open_and_have_one_caption(trained, tmp_
     (folder / "captions.csv").unlink()
     photos = sorted(folder.iterdir())
     pixels = [capnet.load_photo(photo).tobytes() for photo in photos]
-    command = [sys.executable, "-m", "capnet", "caption", folder, "--embed", "--skip-existing"]
+    command = [
+        sys.executable,
+        "-m",
+        "tests.support",
+        "caption",
+        folder,
+        "--embed",
+        "--skip-existing",
+    ]
     command += ["--model", trained.folder]
     for photo in photos[10:260:25]:
         size, process = photo.stat().st_size, subprocess.Popen(command, cwd=ROOT)
-        wait_until(lambda photo=photo, size=size: photo.stat().st_size != size)
+        while photo.stat().st_size == size:
+            assert process.poll() is None
+            time.sleep(0.005)
         time.sleep(rng.uniform(0, 0.05))
         process.send_signal(rng.choice([signal.SIGKILL] * 3 + [signal.SIGTERM]))
         assert process.wait() != 0

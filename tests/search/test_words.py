@@ -38,14 +38,16 @@ def best(opened, query, top=1):
     ],
 )
 def test_words_match_whatever_their_case_accents_and_number(query, written, expected):
-    matches = find_words(query, [f" {' '.join(plain_words(written))} ", ""], known=())
+    matches = find_words(query, [f" {' '.join(plain_words(written))} ", ""], lambda word: False)
     assert matches.has_all.tolist() == [expected == "all", False]
     assert matches.has_any.tolist() == [expected != "none", False]
 
 
 def test_a_name_counts_for_more_than_a_word_that_the_picture_can_show():
     written, known = [" daisy ", " sofa ", " rex ", ""], {"daisy", "sofa"}
-    daisy, sofa, rex, nothing = find_words("Daisy and rex on a sofa", written, known).scores
+    daisy, sofa, rex, nothing = find_words(
+        "Daisy and rex on a sofa", written, known.__contains__
+    ).scores
     assert daisy == rex > sofa > nothing
 
 
