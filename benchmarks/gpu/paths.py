@@ -48,7 +48,13 @@ DECODERS: dict[str, dict[str, Any]] = {
     "diverse beam": {"diversity": 1.0, "n_best": 3},
     "steered": {"prefix": "a", "must": "red", "ban": "man", "beam": 3},
 }
-_SMALL = {"model.embedding": 64, "model.hidden": 64, "model.image": 64, "model.feed_forward": [64]}
+_SMALL: dict[str, Any] = {
+    "encoder.name": "small",
+    "model.embedding": 64,
+    "model.hidden": 64,
+    "model.image": 64,
+    "model.feed_forward": [64],
+}
 _GATED = {"model.architecture": "gated", "model.attention_heads": 2, "model.word_hints": True}
 _RUNS: dict[str, dict[str, Any]] = {
     "merge": {},
@@ -58,6 +64,7 @@ _RUNS: dict[str, dict[str, Any]] = {
     "reward": {"reward.epochs": 1},
     "encoder tuning": {"training.encoder_blocks": 1},
     "resumed": {"training.epochs": 2},
+    "fine-tuning": {"finetune.rehearsal": 0.1},
 }
 
 
@@ -210,10 +217,13 @@ class Paths:
         """A whole run of a small model. The result is its last loss on dev."""
         runs = self._runs.setdefault(name, [])
         runs.append(out := self._folder / "runs" / f"{name} {len(runs)}")
-        overrides = _SMALL | {"model.dropout": 0, "model.inner_dropout": 0, "training.epochs": 1}
-        encoder = {"name": "small", "weights": self._weights, "speed": "best"}
-        overrides |= {f"encoder.{key}": value for key, value in encoder.items()} | _RUNS[name]
-        train = partial(capnet.train, "flickr8k-siglip", data=self._photos[0].parent, out=out)
+        overrides: dict[str, Any] = {"model.dropout": 0, "model.inner_dropout": 0}
+        if name == "fine-tuning":
+            config, start = "finetune", {"init": str(self._runs["open vocabulary"][0])}
+        else:
+            config, start = "flickr8k-siglip", _SMALL | {"encoder.weights": self._weights}
+        train = partial(capnet.train, config, data=self._photos[0].parent, out=out)
+        overrides |= start | {"encoder.speed": "best", "training.epochs": 1} | _RUNS[name]
         train = partial(train, overrides=overrides, resume=True, device=str(device))
 
         def run() -> float:

@@ -151,7 +151,8 @@ def _train(
 
     best, report = epochs.best, ""
     if processes.is_main:
-        report = report_on(epochs, base, sources, extractor)
+        with exclusive(processes.device):
+            report = report_on(epochs, base, sources, extractor)
         write_card(folder, settings, model, sources, report)
     fewest_dev = min(len(source.dev) for source in sources.photos)
     if processes.is_main and ignores_image(checkpoint.history[best - 1], fewest_dev):

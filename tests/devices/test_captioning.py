@@ -13,14 +13,11 @@ from capnet.decoding import DecodingOptions, Steering, search
 from capnet.decoding.beam import Search
 from capnet.encoders import Encoder
 from capnet.features.photos import CHUNK, Extractor
-from capnet.text import names
-from capnet.training.board import Board
 from tests import support
 from tests.decoding.test_beam import random_model
 from tests.devices.stand_in import DEVICE, DeviceError
 from tests.devices.support import NAME, waits_in
 from tests.model.test_open_vocabulary import random_network
-from tests.support import NAMES
 
 DECODERS = {
     "greedy": ({"beam": 1}, {}),
@@ -59,22 +56,6 @@ def test_a_decoder_finds_the_cpus_captions_and_waits_once_in_four_steps(
     assert 0 < sum(map(len, searches)) <= len(steps) / 4
 
 
-@pytest.fixture(scope="module")
-def run(tmp_path_factory, config):
-    """A model with an open vocabulary, which has only begun to learn."""
-    folder = tmp_path_factory.mktemp("open")
-    support.draw_dataset(folder, 30)
-    header = names.SHIPPED_NAMES.read_text().partition("\n")[0]
-    (listed := tmp_path_factory.mktemp("names") / "n.tsv").write_text("\n".join([header, *NAMES]))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CAPNET_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.setattr(names, "SHIPPED_NAMES", listed)
-        patch.setattr(Board, "add", lambda *_: None)
-        overrides = support.GATED | {"model.open_vocabulary": True, "training.epochs": 2}
-        overrides |= {"decoding.max_length": 7}
-        return capnet.train(config, data=folder, out=folder / "run", overrides=overrides).folder
-
-
 @pytest.fixture
 def pictures(tmp_path):
     return [tmp_path / name for name in support.draw_dataset(tmp_path, 3)]
@@ -90,11 +71,13 @@ def assert_same_captions(ours, expected):
         assert (a.logprob, a.confidence) == pytest.approx((b.logprob, b.confidence), abs=1e-2)
 
 
-def test_taught_names_and_keywords(activity, run, pictures, tmp_path):
+def test_taught_names_and_keywords(activity, open_run, pictures, tmp_path):
     (listed := tmp_path / "names.txt").write_text("Boxy square\n")
 
     def caption(device):
-        captioner = capnet.Captioner.load(run, device=device, names=[listed, {"Rex": pictures[0]}])
+        captioner = capnet.Captioner.load(
+            open_run, device=device, names=[listed, {"Rex": pictures[0]}]
+        )
         return [
             *captioner.caption(pictures, keywords=2),
             *captioner.caption(pictures[1], must="Rex"),
@@ -106,9 +89,9 @@ def test_taught_names_and_keywords(activity, run, pictures, tmp_path):
     assert "Rex" in ours[-1].words
 
 
-def test_trace_attention_and_choices(activity, run, pictures):
+def test_trace_attention_and_choices(activity, open_run, pictures):
     def look_inside(device):
-        captioner, photo = capnet.Captioner.load(run, device=device), pictures[2]
+        captioner, photo = capnet.Captioner.load(open_run, device=device), pictures[2]
         texts = [[caption.text for caption in step] for step in captioner.trace(photo, beam=1)]
         grids = [grid for _, grid in captioner.attention(photo)]
         return texts, grids, [list(table.values()) for _, table in captioner.choices(photo)]
@@ -119,7 +102,7 @@ def test_trace_attention_and_choices(activity, run, pictures):
         np.testing.assert_allclose(a, b, atol=1e-2)
 
 
-@pytest.mark.parametrize("model", ["trained", "run"])  # without a text tower, and with one
+@pytest.mark.parametrize("model", ["trained", "open_run"])  # without a text tower, and with one
 def test_search(activity, request, model, tmp_path):
     trained = request.getfixturevalue(model)
     support.draw_dataset(tmp_path, 9)
@@ -134,9 +117,9 @@ def test_search(activity, request, model, tmp_path):
     assert len(ours) == 9
 
 
-def test_threads_that_share_a_device_take_turns(activity, run, pictures, tmp_path):
-    captioner, photo = capnet.Captioner.load(run, device=NAME, no_cache=True), pictures[0]
-    library = capnet.Library.open(tmp_path, run, device=NAME)
+def test_threads_that_share_a_device_take_turns(activity, open_run, pictures, tmp_path):
+    captioner, photo = capnet.Captioner.load(open_run, device=NAME, no_cache=True), pictures[0]
+    library = capnet.Library.open(tmp_path, open_run, device=NAME)
     short = {"beam": 1, "max_length": 2}
     jobs = [
         lambda: captioner.caption(photo, **short)[0].text,
@@ -145,7 +128,7 @@ def test_threads_that_share_a_device_take_turns(activity, run, pictures, tmp_pat
         lambda: captioner.choices(photo, **short)[0][0],
         lambda: captioner.trace(photo, **short)[0][0].text,
         lambda: library.search("a circle")[0].image,
-        lambda: capnet.Captioner.load(run, device=NAME).vocabulary,
+        lambda: capnet.Captioner.load(open_run, device=NAME).vocabulary,
     ]
     activity.pause = 1e-5
     with ThreadPoolExecutor(len(jobs)) as pool:

@@ -28,6 +28,7 @@ def quick(monkeypatch):
     """Inductor has no kernels for the stand-in, and each run here takes few steps."""
     monkeypatch.setattr(torch, "compile", lambda function, dynamic: function)
     monkeypatch.setattr("capnet.training.trainer._FEWEST_STEPS", 1)
+    monkeypatch.setattr("capnet.training.report._MADE_UP", 4)
     monkeypatch.setattr(Board, "add", lambda *_: None)
 
 
@@ -37,7 +38,7 @@ def test_every_path_agrees_on_the_stand_in(activity, quick, capsys, cache):
     table = verdicts(output)
     assert "8 photos in" in table.pop("JPEGs to a trained gated model"), output
     assert passed, output
-    assert len(table) == 23
+    assert len(table) == 24
     assert set(table.values()) <= {"ok", "no time left"}
     assert list(cache.iterdir()) == []
 
@@ -60,5 +61,5 @@ def test_the_command_runs_offline_on_the_cpu(tmp_path):
     command = [sys.executable, "-m", "benchmarks", "--only", "gpu", "--device", "cpu"]
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path)}
     output = subprocess.check_output(command, cwd=ROOT, env=offline, text=True)
-    assert "20 of 20 paths pass" in output
+    assert "21 of 21 paths pass" in output
     assert set(verdicts(output).values()) <= {"ok", "no time left"}

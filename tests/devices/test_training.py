@@ -17,6 +17,7 @@ from capnet.training import batch_size
 from capnet.training.board import Board
 from capnet.training.config import Config
 from capnet.training.objectives import Likelihood
+from capnet.training.rehearsal import Rehearsal
 from capnet.training.splits import Split
 from capnet.training.stages import Stage, StageKind
 from capnet.training.trainer import Trainer
@@ -100,6 +101,24 @@ def test_reward_training_gives_the_cpus_result_and_waits_only_for_its_draws(trai
         assert_same_result(train(NAME, overrides), expected)
     # Once for the seeds, and after each four of the search's eight steps.
     assert [1 < len(waits) <= 3 for waits in steps] == [False] * 4 + [True] * 4
+
+
+def test_fine_tuning_gives_the_cpus_result_and_no_step_waits(
+    train, activity, open_run, monkeypatch
+):
+    """Twice, because a model that has been fine-tuned also rehearses the photos of that time."""
+    monkeypatch.setattr("capnet.training.report._MADE_UP", 4)
+    start = open_run
+    for number in range(2):
+        overrides = {"init": str(start), "finetune.rehearsal": 0.02}
+        expected = train("cpu", overrides, f"cpu {number}", "finetune")
+        with waits_in(Trainer, "_step") as steps, waits_in(Rehearsal, "__call__") as rehearsed:
+            ours = train(NAME, overrides, f"device {number}", "finetune")
+        assert_same_result(ours, expected)
+        assert ours.report == expected.report
+        assert len(steps) > len(rehearsed) >= 2
+        assert steps == [[]] * len(steps)
+        start = expected.folder
 
 
 @pytest.mark.parametrize("is_fused", [False, True])
