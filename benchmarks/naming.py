@@ -54,7 +54,7 @@ def naming(captions: Sequence[capnet.Caption], labels: Sequence[dict[str, str]])
     }
 
 
-def _rows(path: Path) -> list[dict[str, str]]:
+def read_rows(path: Path) -> list[dict[str, str]]:
     with open(path, encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file, delimiter="\t"))
 
@@ -67,8 +67,8 @@ def main() -> None:
     parser.add_argument("--speed")
     parser.add_argument("--split", default="test")
     arguments = parser.parse_args()
-    names = {row["label"]: row for row in _rows(arguments.labels / "names.tsv")}
-    rows = [r for r in _rows(arguments.labels / "photos.tsv") if r["split"] == arguments.split]
+    names = {row["label"]: row for row in read_rows(arguments.labels / "names.tsv")}
+    rows = [r for r in read_rows(arguments.labels / "photos.tsv") if r["split"] == arguments.split]
     captioner = capnet.Captioner.load(arguments.model, speed=arguments.speed)
     captions = captioner.caption([arguments.photos / row["path"] for row in rows], keywords=5)
     print(json.dumps(naming(captions, [names[row["label"]] for row in rows])))
