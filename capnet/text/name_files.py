@@ -11,6 +11,7 @@ from capnet.storage.files import MAX_DOCUMENT_BYTES, read_text
 MOST_NAMES = 100_000
 _LONGEST_NAME = 100  # characters
 _LONGEST_LINE = 2000
+_MOST_TITLE_ROWS = 3
 _HEADERS = (["name"], ["names"], ["name", "description"])
 
 
@@ -20,10 +21,11 @@ class ListedName(NamedTuple):
 
 
 def read_name_list(path: Path) -> list[ListedName]:
-    """A file whose name ends in `.csv` has a comma in the place of the tab."""
-    delimiter = "," if path.suffix.lower() == ".csv" else "\t"
+    """A file whose name ends in `.csv` may have a comma or a semicolon in the place of the tab."""
+    text = read_text(path, MAX_DOCUMENT_BYTES)
+    delimiter = max(",;\t", key=text.count) if path.suffix.lower() == ".csv" else "\t"
     names: list[ListedName] = []
-    for number, line in enumerate(read_text(path, MAX_DOCUMENT_BYTES).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         where = f"{path}, line {number}"
         if len(line) > _LONGEST_LINE:
             raise CapnetError(
@@ -31,7 +33,9 @@ def read_name_list(path: Path) -> list[ListedName]:
             )
         cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
         filled = [cell.lower() for cell in cells if cell]
-        if filled and (names or filled not in _HEADERS):
+        if filled in _HEADERS and len(names) <= _MOST_TITLE_ROWS:
+            names.clear()  # what stands above a header is a title
+        elif filled and not line.startswith("# "):
             names.append(
                 ListedName(checked_name(cells[0], where), " ".join(" ".join(cells[1:]).split()))
             )

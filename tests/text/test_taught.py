@@ -22,6 +22,7 @@ RIGHT = [("Mésange bleue", "a blue tit"), ('12" pizza', ""), ("Blue Harbour mug
         LIST.encode(),
         LIST.replace("\n", "\r\n").encode("utf-8-sig"),
         LIST.encode("utf-16"),
+        ("Our birds\nname\tdescription\n# From the guide\n" + LIST).encode(),
         unicodedata.normalize("NFD", LIST).encode(),
         ("Name\tDescription\n\n\t\n" + LIST.replace("\n", " \t\n").replace("e H", "e  H")).encode(),
         LIST.replace('12" pizza', '"12"" pizza"').rstrip().encode(),
@@ -34,6 +35,8 @@ def test_a_list_as_people_save_it_reads_the_same(content, tmp_path):
 
 def test_a_csv_file_has_commas_in_the_place_of_tabs(tmp_path):
     (tmp_path / "names.csv").write_text('name,description\n"Mug, large",a big blue cup\n')
+    assert read_name_list(tmp_path / "names.csv") == [("Mug, large", "a big blue cup")]
+    (tmp_path / "names.csv").write_text("name;description\nMug, large;a big blue cup\n")
     assert read_name_list(tmp_path / "names.csv") == [("Mug, large", "a big blue cup")]
 
 
