@@ -20,6 +20,8 @@ from capnet.features.photos import CHUNK, Encoded, Extractor
 from capnet.photos.load import Photo
 from capnet.runtime.workers import workers
 
+_TURNAROUND_SECONDS = 0.1
+
 Result = Caption | PhotoError
 
 
@@ -37,7 +39,7 @@ class Batcher:
         self._encoders = self._workers.threads + 1 if self._is_on_cpu else 2
         self._waiting: deque[_Job] = deque()
         self._ready: deque[tuple[_Job, Encoded]] = deque()
-        self._encoding = self._decoding = 0  # photos
+        self._submitted = self._encoding = self._decoding = 0  # photos
         self._is_closed = False
         self._changed = threading.Condition()
         decoders = max(1, self._workers.threads // 4)
@@ -57,6 +59,7 @@ class Batcher:
         jobs = [_Job(photo, request) for photo in photos]
         with self._changed:
             self._waiting += jobs
+            self._submitted += len(jobs)
             self._changed.notify_all()
         return [job.future for job in jobs]
 
@@ -111,6 +114,7 @@ class Batcher:
                 return False
             batch = [self._ready.popleft() for _ in range(min(CHUNK, len(self._ready)))]
             self._decoding += len(batch)
+            expected = self._submitted + len(batch)
         for request in dict.fromkeys(job.request for job, _ in batch):
             group = [(job, encoded) for job, encoded in batch if job.request is request]
             # On one core: torch's own threads would spin against those that encode.
@@ -118,6 +122,11 @@ class Batcher:
         with self._changed:
             self._decoding -= len(batch)
             self._changed.notify_all()
+            # Those who were just answered are likely to send more, which the next search can take.
+            self._changed.wait_for(
+                lambda: self._submitted >= expected or len(self._ready) >= CHUNK,
+                _TURNAROUND_SECONDS,
+            )
         return True
 
     def _decode(self, request: Request, group: list[tuple[_Job, Encoded]]) -> None:

@@ -118,6 +118,16 @@ def test_requests_that_arrive_together_are_decoded_together(serve, photos, gate,
     assert max(searches) >= 6
 
 
+def test_a_fault_in_one_batch_fails_only_its_requests(serve, photos, monkeypatch):
+    client, files = serve(), uploads(photos / "circle.png")
+    for step in ("features.photos.Extractor.each", "server.batcher.caption_features"):
+        with monkeypatch.context() as patch:
+            patch.setattr(f"capnet.{step}", None)
+            reply = client.post("/caption", files=files, headers={"Connection": "close"})
+        assert (reply.status_code, "a fault in capnet" in reply.json()["error"]) == (500, True)
+        assert client.post("/caption", files=files).json()[0]["caption"] == CIRCLE
+
+
 def test_a_full_queue_answers_429_and_a_hang_up_frees_its_place(serve, photos, gate, monkeypatch):
     client, circle = serve(), photos / "circle.png"
     assert client.post("/caption", files=uploads(circle) * 257).status_code == 413

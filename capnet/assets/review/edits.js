@@ -41,7 +41,7 @@ function save(id, change) {
     } catch (error) {
       if (error.reply?.card) state.cards.set(id, error.reply.card);
       const isConflict = error.status === 409;
-      failures.set(id, { cause: error.message, text: edit.text, change, isConflict });
+      failures.set(id, { ...edit, cause: error.message, change, isConflict });
       toast(`Not saved: ${error.message}`);
       return false;
     }
@@ -53,7 +53,11 @@ export const canAccept = (card) => canEdit(card) && Boolean(card.text);
 
 export const accept = (id) => save(id, () => ({ accept: true }));
 export const setCaption = (id, text) => save(id, () => ({ text, accept: true }));
-export const retry = (id) => save(id, failures.get(id).change);
+
+export function retry(id) {
+  const { change, text, accept } = failures.get(id);
+  return save(id, (card) => ({ ...(accept && { text }), ...change(card) }));
+}
 
 export function addKeywords(id, added) {
   return save(id, (card) => ({ keywords: [...card.keywords, ...added] }));

@@ -21,10 +21,12 @@ function step(by) {
 /** A failed save keeps its photo in view. */
 async function acceptAndGoOn() {
   const { id } = currentCard() ?? {};
+  const knownFailure = edits.failures.get(id);
   saveTyped();
   await edits.finished();
   const card = state.cards.get(id);
-  if (!edits.canAccept(card) || edits.failures.has(id)) return;
+  const hasJustFailed = edits.failures.has(id) && edits.failures.get(id) !== knownFailure;
+  if (!edits.canAccept(card) || hasJustFailed) return;
   if (!card.reviewed && !(await edits.accept(id))) return;
   const hasMovedOn = state.ids[state.current] !== id || isField(document.activeElement);
   if (hasMovedOn) return;

@@ -100,9 +100,9 @@ class Collection:
         return thread
 
     def _list(self) -> None:
-        while self._wants_listing.wait() and not self._is_closed:
-            self._wants_listing.clear()
+        while not self._is_closed and self._wants_listing.wait() and not self._is_closed:
             entries = [self._kept(entry) for entry in find_entries(self.folder)]
+            self._wants_listing.clear()  # this listing also serves whoever asked while it was made
             if entries != list(self._entries.values()):
                 self._entries = {entry.id: entry for entry in entries}
                 self.listings += 1
