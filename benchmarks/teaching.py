@@ -157,7 +157,7 @@ def paragraphs(flickr8k: Path, out: Path) -> dict[str, Any]:
         "seconds": seconds,
         "words": np.mean([len(text.split()) for text in texts]),
         "reference_words": np.mean([len(_paragraph(e.captions).split()) for e in test]),
-        "to_read": texts[::4],
+        "to_read": texts[2::4],
     }
 
 

@@ -9,6 +9,9 @@ from torch import Tensor
 from capnet.decoding.contents import best_names, strangeness
 from capnet.model import ImageContext
 from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
+from capnet.runtime.devices import indices
+from capnet.text.style import SENTENCE_ENDS
+from capnet.text.vocabulary import Vocabulary
 
 # Chosen on dev photos.
 _PULL = 3.0  # nats for the name of a sure subject, until it is written
@@ -47,12 +50,30 @@ class NameGuide:
         self._names_subject = covers & is_exact_enough
         self._pull = _PULL * strange * image.name_mass.gather(1, subject)
 
+        self._is_name, self._stops = is_name, None
+        if model.vocabulary.tokenizer.punctuation:  # such captions are not pruned afterwards
+            encode = model.vocabulary.encode
+            self._stops = indices(encode(sorted(SENTENCE_ENDS)), tokens.device)
+            (self._another,) = encode(["another"])
+
     def apply(self, logits: Tensor, words: Tensor, photo: Tensor) -> None:
         """Edit `logits` [rows, columns] in place. Each row has its `words` so far, and `photo`."""
         names_subject = self._names_subject[photo]
         is_unnamed = ~names_subject.gather(1, words).any(dim=1, keepdim=True)
         logits.add_(self._bias[photo]).addcmul_(names_subject, self._pull[photo] * is_unnamed)
+        if self._stops is not None and words.shape[1]:
+            self._block_names_said_twice(logits, words, photo, self._stops)
+
+    def _block_names_said_twice(
+        self, logits: Tensor, words: Tensor, photo: Tensor, stops: Tensor
+    ) -> None:
+        """In one sentence, as in "a beach next to a beach". "another man" may follow "a man"."""
+        stops_so_far = (words[:, :, None] == stops).any(dim=2).float().cumsum(dim=1)
+        in_last_sentence = stops_so_far == stops_so_far[:, -1:]
+        is_said = self._is_name[photo].gather(1, words) & in_last_sentence
+        is_said &= words[:, -1:] != self._another
+        logits.scatter_(1, words.where(is_said, Vocabulary.PAD), -math.inf)
 
     def keep(self, photos: Tensor) -> None:
         self._bias, self._pull = self._bias[photos], self._pull[photos]
-        self._names_subject = self._names_subject[photos]
+        self._names_subject, self._is_name = self._names_subject[photos], self._is_name[photos]

@@ -85,15 +85,15 @@ def find_spellings(captions: Iterable[str], known: Container[str]) -> list[str]:
         for has_capitals, run in groupby(
             words[1:] if is_plain_start else words, lambda w: w != w.lower()
         ):
-            if has_capitals and len(spelling := list(run)) <= _LONGEST_SPELLING:
-                capitalised[" ".join(spelling)] += 1
+            if has_capitals and len(parts := list(run)) <= _LONGEST_SPELLING:
+                capitalised[" ".join(parts)] += 1
     wanted = {spelling.lower() for spelling in capitalised}
     in_lower_case = Counter(
-        run
+        text
         for words in sentences
         for start in range(len(words))
         for end in range(start + 1, min(len(words), start + _LONGEST_SPELLING) + 1)
-        if (run := " ".join(words[start:end])) in wanted
+        if (text := " ".join(words[start:end])) in wanted
     )
     commonest: dict[str, str] = {}
     for spelling, count in capitalised.most_common():

@@ -44,7 +44,7 @@ def with_lengths(
     text = {"max_length": max(most, settings.text.max_length)}
     search = {"max_length": max(decoding.max_length, min(long + 5, MAX_CAPTION_WORDS))}
     if median > _LONG:  # the search favours short captions, and ends a long one too soon
-        search |= {"min_length": short, "length_penalty": 1, "no_repeat_ngram": _REPEATS}
+        search |= {"min_length": short, "no_repeat_ngram": _REPEATS}
         log.info("captions of about %d words: the model will write %d or more", median, short)
     search |= settings.decoding.model_dump(exclude_unset=True)
     if search.get("min_length", 0) > search["max_length"]:

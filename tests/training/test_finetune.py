@@ -115,6 +115,10 @@ def test_paragraphs_keep_their_length_punctuation_and_capitals(finetune, tmp_pat
     (cut,) = capnet.Captioner.load(result.folder).caption(new[0], min_length=18, max_length=18)
     assert (cut.finished, cut.words[-1]) == (False, ".")
     assert PARAGRAPH.format("circle").startswith(cut.text)
+    captioner = capnet.Captioner.load(result.folder)
+    for start, may_repeat in (("A circle, a blue", False), ("A circle. A blue", True)):
+        (caption,) = captioner.caption(new[0], prefix=start, min_length=0)
+        assert (caption.words[5] == "circle") == may_repeat  # only in another sentence
 
 
 def test_it_resumes_exactly(finetune, zorblats, monkeypatch):
