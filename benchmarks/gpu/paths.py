@@ -79,6 +79,7 @@ class Sizes:
     steps: int = 4
     batch: int = 96
     goal_photos: int = 7500  # four fifths are trained on
+    goal_epochs: int = 8
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,8 @@ class Paths:
         folder, sizes = self._folder / "goal", self._sizes
         seeded.draw_photos(folder, sizes.goal_photos, sizes.words)
         overrides: dict[str, Any] = {"encoder.name": "seeded", "encoder.weights": self._weights}
-        overrides["training.patience"] = 100  # made-up captions would stop it early
+        # Made-up captions must not stop it early.
+        overrides |= {"training.epochs": sizes.goal_epochs, "training.patience": sizes.goal_epochs}
         train = partial(capnet.train, "flickr8k-gated", data=folder, out=folder / "run")
         run = partial(train, overrides=overrides, device=str(device))
         return Job(run, sizes.goal_photos * 4 // 5)
@@ -227,7 +229,7 @@ class Paths:
         train = partial(train, overrides=overrides, resume=True, device=str(device))
 
         def run() -> float:
-            with mock.patch.object(calibration, "_NON_PHOTOS", 8):  # slow to draw
+            with mock.patch.object(calibration, "_NON_PHOTOS", 2):  # the rest are slow to draw
                 if name == "resumed":
                     _stop_after_one_epoch(train)
                 return train().history[-1]["dev/loss"]

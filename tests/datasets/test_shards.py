@@ -127,9 +127,9 @@ def test_a_photo_that_is_stored_again_for_each_caption_is_one_example(tmp_path):
 
 
 def test_parquet_columns_can_be_named(tmp_path, caplog):
-    pairs = [{"before": content_of("a"), "after": content_of("b")}, {"after": None}]
+    pairs = [{"after": content_of("b"), "before": content_of("a")}, {"after": None}]
     shard = write_parquet(tmp_path / "0.parquet", [{"p": p, "t": {"en": "A dog"}} for p in pairs])
-    with pytest.raises(CapnetError, match=r"'p\.before', 'p\.after', 't\.en'.*`image_column`"):
+    with pytest.raises(CapnetError, match=r"'p\.after', 'p\.before', 't\.en'.*`image_column`"):
         load_dataset(tmp_path)
     dataset = load_dataset(shard, image_column="p.after", caption_column="t.en")
     assert_holds(dataset, {"b": ("A dog",)})

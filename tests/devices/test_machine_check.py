@@ -14,7 +14,16 @@ from tests.devices.stand_in import DEVICE
 from tests.support import ROOT
 
 TINY = Sizes(
-    width=64, depth=4, photos=20, compared=1, repeats=1, words=40, steps=1, batch=4, goal_photos=10
+    width=64,
+    depth=4,
+    photos=10,
+    compared=1,
+    repeats=1,
+    words=40,
+    steps=1,
+    batch=4,
+    goal_photos=10,
+    goal_epochs=1,
 )
 
 
