@@ -10,6 +10,7 @@ const SETTLE_MS = 80; // a card that is scrolled past sooner than this never ask
 
 const grid = $("grid");
 const nodes = new Map(); // by photo
+const filledWith = new WeakMap();
 export const layout = { columns: 1, across: 0, down: 0 };
 
 function measure() {
@@ -65,6 +66,10 @@ function fill(node, place) {
   const { id } = node.dataset;
   const [card, failure] = [state.cards.get(id), failures.get(id)];
   const isSelected = state.selected.has(id);
+  const shown = [card, failure, isSelected, place, place === state.current, state.ids.length, layout];
+  const key = JSON.stringify(shown);
+  if (filledWith.get(node) === key) return; // most cards, on every frame of a scroll
+  filledWith.set(node, key);
   const [x, y] = [place % layout.columns, Math.floor(place / layout.columns)];
   node.style.transform = `translate(${x * layout.across}px, ${y * layout.down}px)`;
   node.ariaPosInSet = place + 1;
