@@ -88,12 +88,11 @@ class Encoder:
 
     def pixels(self, photo: Photo, content: bytes | None = None) -> Pixels:
         """`content` is the photo's file, if that has been read already."""
-        preprocessing = self.spec.preprocessing
         if content is None or isinstance(photo, Image.Image):
-            image = load_photo(photo, preprocessing.min_side)
+            image = load_photo(photo, self.spec.min_side)
         else:
-            image = decode_photo(content, photo, preprocessing.min_side)
-        return to_square(image, preprocessing, self.spec.variant.size)
+            image = decode_photo(content, photo, self.spec.min_side)
+        return to_square(image, self.spec.preprocessing, self.spec.variant.size)
 
     def encode(self, pixels: Sequence[Pixels]) -> Features:
         """[photos, *shape], the same to the bit whatever photos are encoded together.

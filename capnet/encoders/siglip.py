@@ -9,12 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from capnet.encoders.distilled import shipped_updates, with_updates
 from capnet.encoders.spec import Architecture, fill
 from capnet.runtime.devices import to_device
 from capnet.storage.encoder_spec import GRID, Preprocessing, Variant
 
 PUBLISHED = "google/siglip-base-patch16-224"
 REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
+SHA256 = "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8"
 PATCH = 16
 HEAD = 64
 EPSILON = 1e-6
@@ -23,8 +25,13 @@ _PREPROCESSING = Preprocessing(
     size=224, resize=None, interpolation="bicubic", mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5)
 )
 
-# Merging early costs more accuracy than it saves time. Below about 70 tokens a layer, a smaller
-# picture does better than merging alone.
+# These merge no tokens: a small change of pixels would change which ones join, and so the caption.
+_DISTILLED_SPEEDS = {
+    "fast": Variant(precision="int8", size=128, distilled="siglip-128-1"),
+    "balanced": Variant(precision="int8", size=176, distilled="siglip-176-1"),
+}
+
+# For the first release's models, and for weights that nothing was distilled from.
 _SPEEDS = {
     "fast": Variant(precision="int8", size=160, tokens=(100, 100, 84, 68, 56, 46, 40, 34, 28, 24)),
     "balanced": Variant(precision="int8", tokens=(196, 196, 196, 164, 132, 108, 88, 72, 60, 49)),
@@ -35,10 +42,11 @@ class Perceptron(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.fc1 = nn.Linear(width, 4 * width)
+        self.activation = nn.GELU(approximate="tanh")
         self.fc2 = nn.Linear(4 * width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.fc2(functional.gelu(self.fc1(x), approximate="tanh"))
+        return self.fc2(self.activation(self.fc1(x)))
 
 
 class Block(nn.Module):
@@ -73,9 +81,24 @@ class Pooling(nn.Module):
         self.layernorm = nn.LayerNorm(width, EPSILON)
         self.mlp = Perceptron(width)
 
+    def folded(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The probe is constant, so it folds into the keys' weights, and values follow the pooling.
+
+        What scores a token [heads, width], and the values' weights [heads, width, n] and biases.
+        """
+        width = self.attention.embed_dim
+        to_q, to_k, to_v = self.attention.in_proj_weight.view(3, -1, HEAD, width)
+        q_bias, _, v_bias = self.attention.in_proj_bias.view(3, -1, HEAD)
+        query = (to_q @ self.probe.flatten() + q_bias) / HEAD**0.5
+        return (query[:, None] @ to_k)[:, 0], to_v.mT, v_bias[:, None]
+
     def forward(self, x: Tensor, sizes: Tensor | None) -> Tensor:
-        bias = None if sizes is None else sizes.log().to(x.dtype)
-        pooled, _ = self.attention(self.probe.expand(len(x), -1, -1), x, x, key_padding_mask=bias)
+        scorer, to_v, v_bias = self.folded()
+        scores = functional.linear(x, scorer).mT  # [batch, heads, tokens]
+        if sizes is not None:
+            scores = scores + sizes.log()[:, None].to(x.dtype)
+        values = (scores.softmax(dim=2) @ x).transpose(0, 1) @ to_v + v_bias  # [heads, batch, n]
+        pooled = self.attention.out_proj(values.transpose(0, 1).flatten(1))[:, None]
         return pooled + self.mlp(self.layernorm(pooled))
 
 
@@ -115,7 +138,8 @@ class Tower(nn.Module):
         return to_device(shares, self.head.probe.device).T
 
     def forward(self, pixels: Tensor) -> Tensor:
-        x = self.patch_embedding(pixels).flatten(2).transpose(1, 2) + self.positions()
+        x = self.patch_embedding(pixels).flatten(2).transpose(1, 2).contiguous()
+        x = x + self.positions().to(x.dtype)
         cells = self.cells().expand(len(x), -1, -1)
         sizes = None
         for block, count in self.blocks():
@@ -157,7 +181,10 @@ def _build(
 ) -> nn.Module:
     with torch.device("meta"):
         tower = Tower(variant)
-    return fill(tower, tower_tensors(tensors, "vision_model"))
+    fill(tower, tower_tensors(tensors, "vision_model"))
+    if variant.distilled:
+        fill(tower, with_updates(tower.state_dict(), shipped_updates(variant.distilled)))
+    return tower
 
 
 SIGLIP = Architecture(
@@ -167,6 +194,7 @@ SIGLIP = Architecture(
     build=_build,
     has_patches=True,
     speeds=_SPEEDS,
+    distilled_speeds={SHA256: _DISTILLED_SPEEDS},
     pooling_layers=2,
     revisions={PUBLISHED: REVISION},
 )

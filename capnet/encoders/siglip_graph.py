@@ -65,15 +65,12 @@ def _joins(g: Graph, keys: str, tokens: int, count: int) -> str:
 
 
 def _pool(g: Graph, head: Pooling, x: str, sizes: str) -> str:
-    """The probe is constant, so it folds into the keys' weights, and values follow the pooling."""
     attention, width = head.attention, head.attention.embed_dim
-    to_q, to_k, to_v = attention.in_proj_weight.view(3, -1, HEAD, width)
-    q_bias, _, v_bias = attention.in_proj_bias.view(3, -1, HEAD)
-    query = (to_q @ head.probe.flatten() + q_bias) / HEAD**0.5
-    scores = g("Gemm", (query[:, None] @ to_k)[:, 0], x, transB=1)  # [heads, tokens]
+    scorer, to_v, v_bias = head.folded()
+    scores = g("Gemm", scorer, x, transB=1)  # [heads, tokens]
     if sizes:
         scores = g("Add", scores, g("Reshape", g("Log", sizes), [1, -1]))
     pooled = g("Reshape", g("MatMul", g("Softmax", scores), x), [-1, 1, width])
-    pooled = g("Reshape", g("Add", g("MatMul", pooled, to_v.mT), v_bias[:, None]), [1, width])
+    pooled = g("Reshape", g("Add", g("MatMul", pooled, to_v), v_bias), [1, width])
     pooled = g("Gemm", pooled, attention.out_proj.weight, attention.out_proj.bias, transB=1)
     return transform(g, head.layernorm, head.mlp, pooled)

@@ -34,6 +34,8 @@ class Architecture:
     has_patches: bool = False
     # The speeds that it has besides `best`.
     speeds: Mapping[str, Variant] = field(default_factory=dict)
+    # By the weights' SHA-256, distilled towers that new models get in place of those.
+    distilled_speeds: Mapping[str, Mapping[str, Variant]] = field(default_factory=dict)
     # How many of its last layers only pool. They are tuned along with any block.
     pooling_layers: int = 0
     # Its 8-bit ONNX graph, from the network that `build` gave. Speeds in int8 need it.

@@ -1,5 +1,6 @@
 """The encoders by name, and from a name and a speed to a spec."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from pydantic import field_validator
@@ -47,7 +48,8 @@ def encoders_with(ability: str) -> str:
 def describe(name: str, source: str | None = None, speed: str | None = None) -> EncoderSpec:
     """The spec of encoder `name` with weights from a hub id, a file or else its publisher."""
     row = architecture(name)
-    variant = _variant(name, speed) if speed else row.speeds.get("balanced", Variant())
+    if speed:
+        _check_speed(name, speed)  # before a download
     source = source or row.default_weights()
     pinned, config = weights.identify(source, row.revisions.get(source))
     try:
@@ -55,18 +57,36 @@ def describe(name: str, source: str | None = None, speed: str | None = None) -> 
     except (LookupError, TypeError, ValueError) as error:
         problem = "cannot read the preprocessing in its config.json"
         raise CapnetError(f"{pinned.source}: {problem}: {reason(error)}") from error
-    return EncoderSpec(name=name, weights=pinned, preprocessing=preprocessing, variant=variant)
+    distilled = pinned.sha256 in row.distilled_speeds
+    spec = EncoderSpec(
+        name=name, weights=pinned, preprocessing=preprocessing, distilled_speeds=distilled
+    )
+    return at_speed(spec, speed or ("balanced" if "balanced" in row.speeds else None))
 
 
 def at_speed(spec: EncoderSpec, speed: str | None) -> EncoderSpec:
     """`spec` at a named speed, or as it is."""
-    return spec.model_copy(update={"variant": _variant(spec.name, speed)}) if speed else spec
+    if not speed:
+        return spec
+    _check_speed(spec.name, speed)
+    return spec.model_copy(update={"variant": _cheap_towers(spec).get(speed, Variant())})
 
 
-def _variant(name: str, speed: str) -> Variant:
-    offered = {**architecture(name).speeds, "best": Variant()}
+def undistilled(spec: EncoderSpec) -> EncoderSpec:
+    """`spec` with the published tensors alone, at its own speed and at every other."""
+    own_speed = next((s for s, v in _cheap_towers(spec).items() if v == spec.variant), None)
+    return at_speed(spec.model_copy(update={"distilled_speeds": False}), own_speed)
+
+
+def _cheap_towers(spec: EncoderSpec) -> Mapping[str, Variant]:
+    row = architecture(spec.name)
+    distilled = row.distilled_speeds.get(spec.weights.sha256)
+    return distilled if distilled and spec.distilled_speeds else row.speeds
+
+
+def _check_speed(name: str, speed: str) -> None:
+    offered = [*architecture(name).speeds, "best"]
     if speed not in SPEEDS:
         raise CapnetError(f"unknown speed {speed!r}; the speeds are {', '.join(SPEEDS)}")
     if speed not in offered:
         raise CapnetError(f"{name} has no speed {speed!r}, only {', '.join(offered)}")
-    return offered[speed]

@@ -28,7 +28,7 @@ from capnet.storage.files import content_hash, parse_json, read_bytes, stamp, un
 from capnet.storage.settings import Settings
 from capnet.storage.tensors import read_tensors, write_tensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no distilled towers
 METHODS = ("lead", *extractive.DISTANCES, *abstractive.ABSTRACTIVE_MODELS)
 
 _KIND = "news-model"

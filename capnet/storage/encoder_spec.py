@@ -43,6 +43,7 @@ class Variant(Settings):
     precision: Literal["fp32", "fp16", "int8"] = "fp32"
     size: PositiveInt | None = None  # of the picture, if it is not the published one
     tokens: tuple[PositiveInt, ...] = ()  # how many are left after each of the first layers
+    distilled: str | None = None  # the shipped updates that were trained for this shape
 
 
 class EncoderSpec(Settings):
@@ -52,6 +53,14 @@ class EncoderSpec(Settings):
     variant: Variant = Variant()
     output: Literal["pooled", "patches", "text"] = "pooled"
     tuned: str | None = None  # the SHA-256 of the tensors that a model trained in their place
+    distilled_speeds: bool = False  # whether `--speed` picks a distilled tower or a published one
+
+    @property
+    def min_side(self) -> int:
+        """How small a large photo may be decoded. Released towers keep the pixels that they had."""
+        if self.variant.distilled and self.variant.size:
+            return 3 * self.variant.size // 2  # so that a phone's HEIC is read from its thumbnail
+        return self.preprocessing.min_side
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -60,7 +69,10 @@ class EncoderSpec(Settings):
 
     def identity(self) -> dict[str, Any]:
         """Two specs with the same identity give the same features."""
-        return {**self.model_dump(mode="json"), "weights": self.weights.sha256}
+        fields = self.model_dump(mode="json", exclude={"distilled_speeds"})
+        if not self.variant.distilled:  # the first release's keys were made without it
+            del fields["variant"]["distilled"]
+        return fields | {"weights": self.weights.sha256}
 
     def cache_name(self) -> str:
         key = hashlib.sha256(json.dumps(self.identity(), sort_keys=True).encode()).hexdigest()

@@ -1,10 +1,11 @@
 """The settings of a training run."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from capnet.encoders import EncoderConfig
+from capnet.encoders.spec import Speed
 from capnet.model import ModelConfig
 from capnet.model.decoding_options import MAX_BEAM, DecodingOptions
 from capnet.storage.settings import Settings
@@ -47,6 +48,16 @@ class TrainingConfig(Settings):
     mixed_precision: bool = True  # on CUDA only
     encoder_blocks: int = Field(default=0, ge=0)  # how many of its last to train
     encoder_rate: float = Field(default=0.01, gt=0)  # their learning rate, as a share
+    # The share of the training photos that is encoded at each speed other than `encoder.speed`.
+    other_speeds: dict[Speed, Annotated[float, Field(gt=0, le=1)]] = {}  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _speeds_fit(self) -> Self:
+        if sum(self.other_speeds.values()) > 1:
+            raise ValueError("the shares in other_speeds add up to more than 1")
+        if self.other_speeds and self.encoder_blocks:
+            raise ValueError("other_speeds cannot be set with encoder_blocks")
+        return self
 
 
 class RewardConfig(Settings):

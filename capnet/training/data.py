@@ -21,6 +21,7 @@ from capnet.runtime.progress import progress
 from capnet.storage.files import user_path
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.config import Config, DatasetConfig, TextConfig
+from capnet.training.speeds import MixedSpeeds
 from capnet.training.splits import Photos
 from capnet.training.stand_ins import Groups, choose_varied
 
@@ -106,12 +107,14 @@ def open_sources(
     return sources
 
 
-def encode_sources(sources: Sources, extractor: Extractor, processes: ProcessGroup) -> None:
+def encode_sources(
+    sources: Sources, extractor: Extractor, speeds: MixedSpeeds, processes: ProcessGroup
+) -> None:
     """Fill the cache, and each source's `dev` and `train`, less the photos that any holds out."""
     datasets = [source.dataset for source in sources.photos]
-    _share_encoding(
-        [e for dataset in datasets for e in dataset.train + dataset.dev], extractor, processes
-    )
+    for dataset in datasets:
+        for its_extractor, examples in [*speeds.parts(dataset.train), (extractor, dataset.dev)]:
+            _share_encoding(examples, its_extractor, processes)
     held_out = set()
     for source in sources.labelled:
         readable = extractor.readable(source.dataset.split("dev"), "encoding labelled photos")
@@ -119,10 +122,10 @@ def encode_sources(sources: Sources, extractor: Extractor, processes: ProcessGro
         held_out |= {digest for _, digest in source.dev}
     for source, dataset in zip(sources.photos, datasets, strict=True):
         source.train, source.dev = (
-            [(e, photo.digest) for e, photo in extractor.readable(examples, label)]
-            for examples, label in (
-                (dataset.train, "encoding train"),
-                (dataset.dev, "encoding dev"),
+            [(example, photo.digest) for example, photo in readable]
+            for readable in (
+                speeds.readable(dataset.train, "encoding train"),
+                extractor.readable(dataset.dev, "encoding dev"),
             )
         )
         sources.skipped += len(dataset.train + dataset.dev) - len(source.train + source.dev)

@@ -13,7 +13,7 @@ import torch
 
 from capnet.datasets.columns import Columns
 from capnet.datasets.dataset import check_limit
-from capnet.encoders import Encoder, at_speed, describe
+from capnet.encoders import Encoder, at_speed, describe, undistilled
 from capnet.errors import CapnetError
 from capnet.features.photos import Extractor
 from capnet.model.folder import TrainedModel, load_model
@@ -95,7 +95,7 @@ def _train(
     no_cache: bool,
 ) -> TrainingResult:
     base = _base_model(settings, checkpoint, folder)
-    spec = _encoder_spec(settings, base)
+    spec = _encoder_spec(settings, base, checkpoint)
     tuned = base.tuned if base else None
     encoder = Encoder(spec, processes.device, settings.encoder.speed, tuned, no_cache=no_cache)
     if settings.model.word_hints or any(dataset.stand_ins for dataset in settings.datasets):
@@ -105,7 +105,12 @@ def _train(
     check_writable(folder / CHECKPOINT_FILE, overwrite=True)
 
     extractor = Extractor(encoder)
-    encode_sources(sources, extractor, processes)
+    others = [
+        (Encoder(spec, processes.device, speed, tuned, no_cache=no_cache), share)
+        for speed, share in settings.training.other_speeds.items()
+    ]
+    speeds = MixedSpeeds(extractor, others)
+    encode_sources(sources, extractor, speeds, processes)
     photos = [photo for source in sources.photos for photo in source.train]
     groups: list[Sequence[str]] = [example.captions for example, _ in photos]
     for source in sources.texts:
@@ -120,7 +125,7 @@ def _train(
     vocabulary = grow_vocabulary(known, chain.from_iterable(groups), settings.text, stay_open)
     tie_to_data(checkpoint, data_digest(spec, vocabulary, sources), folder, processes)
     cache = extractor.cache
-    train = [Split(source.train, cache, vocabulary, settings.text) for source in sources.photos]
+    train = [Split(source.train, speeds, vocabulary, settings.text) for source in sources.photos]
     dev = [Split(s.checked_on, cache, vocabulary, settings.text) for s in sources.photos]
     labelled = [Split(source.dev, cache, vocabulary, settings.text) for source in sources.labelled]
 
@@ -190,12 +195,21 @@ def _known_words(settings: Config, base: TrainedModel | None, checkpoint: Checkp
     return Vocabulary(known.learnt_words, known.tokenizer.model_copy(update=chosen), known.names)
 
 
-def _encoder_spec(settings: Config, base: TrainedModel | None) -> EncoderSpec:
+def _encoder_spec(
+    settings: Config, base: TrainedModel | None, checkpoint: Checkpoint
+) -> EncoderSpec:
     wanted = settings.encoder
     if base:
-        return at_speed(base.encoder, wanted.speed)
-    spec = describe(wanted.name, wanted.weights, wanted.speed)
-    return spec.model_copy(update={"output": "patches"}) if settings.model.attention_heads else spec
+        spec = at_speed(base.encoder, wanted.speed)
+    else:
+        spec = describe(wanted.name, wanted.weights, wanted.speed)
+        if settings.model.attention_heads:
+            spec = spec.model_copy(update={"output": "patches"})
+    began_before_distilling = "training.other_speeds" not in checkpoint.config
+    # Tuned blocks serve every speed, so the blocks before them must be the same at each.
+    if settings.training.encoder_blocks or began_before_distilling:
+        return undistilled(spec)
+    return spec
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from capnet.runtime.devices import indices, to_device
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.batches import Batch, make_batch
 from capnet.training.config import TextConfig
+from capnet.training.speeds import MixedSpeeds
 
 Photos = list[tuple[Example, str]]  # each with its digest
 
@@ -65,7 +66,7 @@ class Split(CaptionedData):
     """Photos whose features are in the cache."""
 
     def __init__(
-        self, photos: Photos, cache: FeatureCache, vocabulary: Vocabulary, text: TextConfig
+        self, photos: Photos, cache: FeatureCache | MixedSpeeds, vocabulary: Vocabulary, text: TextConfig
     ) -> None:
         self.examples = [example for example, _ in photos]
         super().__init__((example.captions for example in self.examples), vocabulary, text)

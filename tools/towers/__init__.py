@@ -1,0 +1,1 @@
+"""Distils the cheap towers of `--speed fast` and `balanced`. See docs/towers.md."""
