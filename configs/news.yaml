@@ -1,6 +1,6 @@
 # The article method and Feng and Lapata's seven. Where a key holds a list, dev CIDEr chooses from it.
 article:
-  stories: 350  # the most to adapt the shipped weights to; 0 keeps them
+  stories: 100  # the most to adapt the shipped weights to; 0 keeps them
 
 visual:
   source: sift

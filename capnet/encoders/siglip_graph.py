@@ -41,7 +41,7 @@ def image_graph(tower: Tower, preprocessing: Preprocessing) -> bytes:
 def attend(g: Graph, block: Block, x: str, bias: str) -> tuple[str, str]:
     layers = [block.self_attn[f"{name}_proj"] for name in "qkv"]
     q, k, v = g.several(3, "Split", g.linear(g.normalise(block.layer_norm1, x), *layers), axis=-1)
-    heads = block.mlp.fc1.in_features // HEAD
+    heads = len(layers[0].get_parameter("weight")) // HEAD
     mixed = g("MultiHeadAttention", q, k, v, "", "", bias, num_heads=heads)
     return g("Add", x, g.linear(mixed, block.self_attn["out_proj"])), k
 

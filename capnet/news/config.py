@@ -48,7 +48,7 @@ class AbstractiveConfig(Settings):
 
 
 class ArticleConfig(Settings):
-    stories: int = Field(default=350, ge=0)  # the most to adapt to; 0 keeps the shipped weights
+    stories: int = Field(default=100, ge=0)  # the most to adapt to; 0 keeps the shipped weights
     from_shipped: bool = True  # start from those weights, not from zero
 
 

@@ -40,6 +40,7 @@ from capnet.training.data import (
 from capnet.training.epochs import Epochs
 from capnet.training.report import report_on
 from capnet.training.resuming import data_digest, open_run, tie_to_data
+from capnet.training.speeds import MixedSpeeds
 from capnet.training.splits import Split
 from capnet.training.stages import plan
 from capnet.training.start import first_model

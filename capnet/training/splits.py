@@ -66,7 +66,11 @@ class Split(CaptionedData):
     """Photos whose features are in the cache."""
 
     def __init__(
-        self, photos: Photos, cache: FeatureCache | MixedSpeeds, vocabulary: Vocabulary, text: TextConfig
+        self,
+        photos: Photos,
+        cache: FeatureCache | MixedSpeeds,
+        vocabulary: Vocabulary,
+        text: TextConfig,
     ) -> None:
         self.examples = [example for example, _ in photos]
         super().__init__((example.captions for example in self.examples), vocabulary, text)

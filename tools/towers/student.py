@@ -14,7 +14,9 @@ class _FrozenProduct(torch.autograd.Function):
     """`update + rows @ weight.T`. With `transposed`, the backward pass takes a third less time."""
 
     @staticmethod
-    def forward(context: Any, update: Tensor, rows: Tensor, weight: Tensor, transposed: Tensor) -> Tensor:
+    def forward(
+        context: Any, update: Tensor, rows: Tensor, weight: Tensor, transposed: Tensor
+    ) -> Tensor:
         context.transposed = transposed
         context.mark_dirty(update)
         return update.addmm_(rows.to(weight.dtype), weight.T)

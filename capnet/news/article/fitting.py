@@ -1,6 +1,7 @@
 """Fitting the `article` method's weights to an archive of photos, stories and captions."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -28,18 +29,29 @@ def adapt(
     stories: Sequence[Sequence[Example]], config: NewsConfig, device: torch.device, no_cache: bool
 ) -> ArticleWeights:
     """`stories` holds the examples of each training article."""
-    matcher, pairs = Matcher(device, no_cache), []
     chosen = np.random.default_rng(config.seed).permutation(len(stories))[: config.article.stories]
-    for examples in progress([stories[i] for i in chosen], "matching stories to photos", "story"):
-        article = Article(examples[0].article or "")
-        photos = matcher.evidence(example.photo for example in examples)
-        for example, evidence in zip(examples, photos, strict=True):
-            if isinstance(evidence, PhotoError):
-                raise evidence
-            pairs.append((matcher.match(article, evidence), example.captions))
+    pairs = _matched([stories[i] for i in chosen], Matcher(device, no_cache))
     start = shipped_weights() if config.article.from_shipped else ArticleWeights()
     words = _fit_words(start.words, pairs)
     return ArticleWeights(words=words, captions=_fit_captions(start.captions, words, pairs))
+
+
+def _matched(stories: Sequence[Sequence[Example]], matcher: Matcher) -> list[TrainingPair]:
+    """A story is parsed on this thread while the texts of the one before are being embedded."""
+    photos = matcher.evidence(example.photo for examples in stories for example in examples)
+    matches: list[tuple[Future[Match], Sequence[str]]] = []
+    with ThreadPoolExecutor(1) as matching:
+        for examples in progress(stories, "matching stories to photos", "story"):
+            article = Article(examples[0].article or "")
+            for example, evidence in zip(examples, photos, strict=False):
+                if isinstance(evidence, PhotoError):
+                    raise evidence
+                matches.append(
+                    (matching.submit(matcher.match, article, evidence), example.captions)
+                )
+                if len(matches) > 2:
+                    matches[-3][0].result()  # so that little is queued at Ctrl-C
+    return [(match.result(), captions) for match, captions in matches]
 
 
 def _fit_words(start: Scorer, pairs: Sequence[TrainingPair]) -> Scorer:

@@ -55,10 +55,12 @@ class Matcher:
         self._embed = TextEmbedder(encoder, need_cache=False)
 
     def evidence(self, photos: Iterable[Photo]) -> Iterator[PhotoEvidence | PhotoError]:
-        for result in self._extractor.each(photos):
+        for chunk in self._extractor.chunks(photos):
+            readable = [result for result in chunk.results if isinstance(result, Encoded)]
             with exclusive(self._extractor.encoder.device):
-                evidence = result if isinstance(result, PhotoError) else self._evidence(result)
-            yield evidence
+                evidence = iter(self._evidence(readable) if readable else ())
+            for result in chunk.results:
+                yield result if isinstance(result, PhotoError) else next(evidence)
 
     def match(self, article: Article, photo: PhotoEvidence) -> Match:
         sentences = self.sentences(article, photo)
@@ -81,17 +83,21 @@ class Matcher:
         return self._embed(texts).numpy() @ photo.vectors.T
 
     @torch.inference_mode()
-    def _evidence(self, photo: Encoded) -> PhotoEvidence:
-        network, vocabulary = self._model.network, self._model.vocabulary
+    def _evidence(self, photos: Sequence[Encoded]) -> list[PhotoEvidence]:
+        network, words = self._model.network, self._model.vocabulary.learnt_tokens
         assert isinstance(network, GatedModel)
         assert network.hints
-        features = self._extractor.stack([photo])
-        scene = caption_features(Request(self._model), features)[0].text.split()
+        features = self._extractor.stack(photos)
+        captions = caption_features(Request(self._model), features)
         unit = unit_vectors(features)
         centred = unit - network.image.mean
-        hints = dict(zip(vocabulary.learnt_tokens, network.hints(centred)[0].tolist(), strict=True))
-        vectors = torch.cat([unit, centred]).cpu().numpy()
-        return PhotoEvidence(vectors, hints, tuple(scene))
+        vectors = torch.stack([unit, centred], dim=1).cpu().numpy()
+        return [
+            PhotoEvidence(pair, dict(zip(words, hints, strict=True)), tuple(caption.text.split()))
+            for pair, hints, caption in zip(
+                vectors, network.hints(centred).tolist(), captions, strict=True
+            )
+        ]
 
 
 def z_scores(similarities: dict[int, Numbers]) -> dict[int, float]:
