@@ -1,8 +1,10 @@
-"""From files to captions: each speed against eager fp32, and large JPEGs against small ones."""
+"""From files to captions: each speed against eager fp32, and large photos against small ones."""
 
 from __future__ import annotations
 
+import io
 import random
+import struct
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import torch
 from PIL import Image
 
@@ -26,6 +29,7 @@ from capnet.storage.encoder_spec import Variant
 
 _PHOTOS = {"fast": 256, "balanced": 160, "best": 32}
 _EAGER_BATCH = 8
+_HEIC = {"thumbnails": [320], "enc_params": {"preset": "ultrafast"}}
 _WIDTH, _DEPTH = 768, 12
 
 
@@ -58,8 +62,8 @@ def speeds(dataset: Dataset, plot: Path | None) -> None:
         ciders[speed] = capnet.evaluate(dataset.root, split="dev", speed=speed).cider or 0.0
         detail = f"{rates[speed]:.1f} photos/s, dev CIDEr {ciders[speed]:.1f}"
         report(f"Photos to captions, {speed} / eager fp32", rates[speed] / rates["eager"], detail)
-    report("Dev CIDEr, fast", ciders["fast"], "")
-    report("Dev CIDEr, best minus balanced", ciders["best"] - ciders["balanced"], "")
+    for speed in ("fast", "balanced"):
+        report(f"Dev CIDEr, {speed} / best", ciders[speed] / ciders["best"], "")
     for speed in SPEEDS if pick_device().type == "cpu" else ():
         variant = Encoder(load_model().encoder, pick_device(), speed).spec.variant
         peak = peaks[variant.precision][1] / seconds[variant.precision]
@@ -71,24 +75,33 @@ def speeds(dataset: Dataset, plot: Path | None) -> None:
 
 
 def large(dataset: Dataset) -> None:
+    """At `fast`, where reading the file counts most. A phone's HEIC holds a thumbnail too."""
     photos = [example.photo for example in dataset.dev]
-    captioner = ready(photos[0])
+    captioner = ready(photos[0], "fast")
     with tempfile.TemporaryDirectory() as folder:
-        tiled = [_tiled(photos, Path(folder, f"{seed}.jpg"), seed) for seed in range(64)]
-        sizes = [path.stat().st_size / 1e6 for path in tiled]
-        jobs = {"small": photos[: len(tiled)], "large": tiled}
+        jobs = {"small": photos[:64]}
+        jobs["JPEG"] = [Path(folder, f"{seed}.jpg") for seed in range(64)]
+        for seed, path in enumerate(jobs["JPEG"]):
+            _tiled(photos, seed).save(path, quality=88)
+        # Writing one is slow, so the others are copies with a last box that differs.
+        heic = io.BytesIO()
+        pillow_heif.from_pillow(_tiled(photos, 0)).save(heic, quality=40, **_HEIC)
+        jobs["HEIC"] = [Path(folder, f"{seed}.heic") for seed in range(64)]
+        for seed, path in enumerate(jobs["HEIC"]):
+            path.write_bytes(heic.getvalue() + struct.pack(">I4sI", 12, b"free", seed))
         seconds = side_by_side({k: partial(uncached, captioner, v) for k, v in jobs.items()}, 3)
-    detail = f"files of {min(sizes):.1f} to {max(sizes):.1f} MB"
-    report("Throughput, 12 megapixels / 224 pixels", seconds["small"] / seconds["large"], detail)
+        for kind in ("JPEG", "HEIC"):
+            size = np.mean([path.stat().st_size for path in jobs[kind]])
+            label = f"Throughput, 12-megapixel {kind} / 224 pixels"
+            report(label, seconds["small"] / seconds[kind], f"files of {size / 1e6:.1f} MB")
 
 
-def _tiled(photos: Sequence[Path], path: Path, seed: int) -> Path:
+def _tiled(photos: Sequence[Path], seed: int) -> Image.Image:
     canvas, choose = Image.new("RGB", (4000, 3000)), random.Random(seed).choice
     for x in range(0, canvas.width, 224):
         for y in range(0, canvas.height, 224):
             canvas.paste(capnet.load_photo(choose(photos)), (x, y))
-    canvas.save(path, quality=88)
-    return path
+    return canvas
 
 
 def _eager(photos: Sequence[Path]) -> Callable[[], object]:

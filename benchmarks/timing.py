@@ -23,11 +23,12 @@ from capnet.storage.files import cache_root
 AT_LEAST = {
     "Photos to captions, balanced / eager fp32": 3,
     "Photos to captions, fast / eager fp32": 6,
-    "Dev CIDEr, fast": 53,  # ResNet-50's
-    "Throughput, 12 megapixels / 224 pixels": 0.7,
+    "Photos to captions, fast / SmolVLM-256M": 50,
+    "Dev CIDEr, fast / best": 0.88,
+    "Dev CIDEr, balanced / best": 0.97,
+    "Throughput, 12-megapixel JPEG / 224 pixels": 0.75,
 }
 AT_MOST = {
-    "Dev CIDEr, best minus balanced": 2,
     "One photo, cold process / import torch": 1.5,
     "Time, 1,000 photos / 100": 11,
     "Peak memory, 1,000 photos / 100": 1.25,

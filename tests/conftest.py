@@ -1,4 +1,5 @@
 import importlib.util
+import os
 import random
 import shutil
 from types import SimpleNamespace
@@ -92,10 +93,24 @@ def siglip():
         pytest.skip(str(error))
 
 
+@pytest.fixture(scope="session")
+def shared_cache(siglip, tmp_path_factory):
+    """One for all tests and all of xdist's workers, so that SigLIP's graphs are built once."""
+    own = tmp_path_factory.getbasetemp()
+    return (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "siglip-cache"
+
+
 @pytest.fixture
-def siglip_cache(siglip, tmp_path_factory, monkeypatch):
-    """One cache for many tests, so that SigLIP's graphs are built once."""
-    monkeypatch.setenv("CAPNET_CACHE", str(tmp_path_factory.getbasetemp() / "siglip-cache"))
+def siglip_cache(shared_cache, monkeypatch):
+    monkeypatch.setenv("CAPNET_CACHE", str(shared_cache))
+
+
+@pytest.fixture
+def siglip_graphs(shared_cache, cache):
+    """The shared graphs, and no photo's features."""
+    for name in ("graphs", "weights"):
+        (shared_cache / name).mkdir(parents=True, exist_ok=True)
+        (cache / name).symlink_to(shared_cache / name)
 
 
 @pytest.fixture(scope="session")

@@ -33,8 +33,8 @@ def test_the_timed_runs_encode_every_photo_every_time(trained, tmp_path, monkeyp
     [
         ("Photos to captions, fast / eager fp32", 5.8, "[at least 6: MISSED]"),
         ("Photos to captions, fast / eager fp32", 6.1, "[at least 6: met]"),
-        ("Dev CIDEr, best minus balanced", 3.3, "[at most 2: MISSED]"),
-        ("Dev CIDEr, best minus balanced", -0.4, "[at most 2: met]"),
+        ("Time, 1,000 photos / 100", 11.3, "[at most 11: MISSED]"),
+        ("Time, 1,000 photos / 100", 7.7, "[at most 11: met]"),
     ],
 )
 def test_a_figure_is_printed_with_its_target_and_whether_that_is_met(

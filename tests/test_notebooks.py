@@ -32,6 +32,7 @@ def test_a_notebook_runs_and_shows_its_results(name, tmp_path, monkeypatch, requ
         draw_dataset(tmp_path / "data", 30)
         monkeypatch.setenv("CAPNET_DATA", str(tmp_path / "data"))
         monkeypatch.setenv("CAPNET_SPEED", "fast")
+        monkeypatch.setenv("CAPNET_EPOCHS", "1")
     notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     shown = [

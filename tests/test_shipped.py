@@ -30,7 +30,7 @@ def test_the_shipped_model_is_a_small_merge_head_from_its_config():
     assert model.decoding.model_dump() == config.decoding.model_dump()
 
 
-def test_the_sample_photos_get_captions_about_their_subjects(siglip, cli):
+def test_the_sample_photos_get_captions_about_their_subjects(siglip_graphs, cli):
     result = cli("caption", "--samples")
     captions = dict(line.split("\t") for line in result.out.splitlines())
     subjects = {
@@ -76,7 +76,7 @@ def test_steering_and_neutral_work_with_open_names(siglip_cache):
 
 
 @needs_data
-def test_every_good_format_is_captioned_and_the_bad_files_are_named(siglip, cli, tmp_path):
+def test_every_good_format_is_captioned_and_the_bad_files_are_named(siglip_graphs, cli, tmp_path):
     folder = shutil.copytree(DATA / "formats", tmp_path / "formats")
     good = {str(p) for p in folder.glob("*/*") if not p.name.startswith("LICENSE")}
     (tmp_path / "empty.jpg").touch()
@@ -93,7 +93,7 @@ def test_every_good_format_is_captioned_and_the_bad_files_are_named(siglip, cli,
     assert "empty.jpg: the file is empty" in empty
 
 
-def test_the_eight_orientations_of_a_photo_get_one_caption(siglip, tmp_path):
+def test_the_eight_orientations_of_a_photo_get_one_caption(siglip_graphs, tmp_path):
     upright = np.array(capnet.load_photo(capnet.sample_photos()[2]))
     stored = [upright, upright[:, ::-1], upright[::-1, ::-1], upright[::-1]]
     turned = upright.swapaxes(0, 1)
@@ -117,7 +117,7 @@ print("imported:", *(name for name in heavy.split() if name in sys.modules))
 """
 
 
-def test_a_cold_start_imports_little_and_opens_no_socket(siglip, cli):
+def test_a_cold_start_imports_little_and_opens_no_socket(siglip_graphs, cli):
     first, second = capnet.sample_photos()[:2]
     assert cli("caption", first).status == 0
     command = [sys.executable, "-c", _COLD_START, second]

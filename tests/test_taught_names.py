@@ -25,9 +25,9 @@ def save_views(photo, folder):
 
 
 @pytest.fixture(scope="module")
-def shipped(siglip, tmp_path_factory):
+def shipped(shared_cache):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CAPNET_CACHE", str(tmp_path_factory.getbasetemp() / "siglip-cache"))
+        patch.setenv("CAPNET_CACHE", str(shared_cache))
         yield capnet.Captioner.load()
 
 

@@ -14,7 +14,7 @@ import time
 import uuid
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -282,9 +282,12 @@ class RowStore:
             "shard_rows": SHARD_ROWS,
         }
         self.folder.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(self.folder / "header.lock", timeout=_TIMEOUT):
+        lock_file = self.folder / "header.lock"
+        with filelock.FileLock(lock_file, timeout=_TIMEOUT):
             if not path.exists():
                 write_bytes(path, stamp(_KIND, FORMAT_VERSION, header))
+        with suppress(OSError):  # it guards nothing once the header is there
+            lock_file.unlink()
 
 
 def _slot(index: sqlite3.Connection, digest: str) -> int | None:

@@ -66,7 +66,7 @@ def _cached_copies(repo: str, filename: str) -> Iterator[tuple[str, Path]]:
     import huggingface_hub
 
     try:
-        repos = huggingface_hub.scan_cache_dir().repos
+        repos = huggingface_hub.scan_cache_dir(huggingface_hub.constants.HF_HUB_CACHE).repos
     except (OSError, ValueError, huggingface_hub.CacheNotFound):
         return
     commits = [c for r in repos if (r.repo_type, r.repo_id) == ("model", repo) for c in r.revisions]

@@ -160,7 +160,7 @@ def test_changed_weights_are_noticed(tmp_path, tiny_weights):
         weights.locate(spec.weights)
 
 
-def test_siglips_text_tower_matches_its_publishers(siglip):
+def test_siglips_text_tower_matches_its_publishers(siglip_graphs):
     from transformers import AutoTokenizer, SiglipTextModel
 
     repo, texts = "google/siglip-base-patch16-224", ["A dog's red ball.", "a train " * 50]

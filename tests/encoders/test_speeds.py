@@ -123,7 +123,7 @@ def test_a_released_graph_gets_its_checksum_without_being_built(cache):
     assert path.read_bytes() == with_checksum != content
 
 
-def test_each_speed_stays_near_fp32_whatever_the_batch(siglip):
+def test_each_speed_stays_near_fp32_whatever_the_batch(siglip_graphs):
     photos, vectors = sample_photos(), {}
     for speed in ("best", "balanced", "fast"):
         encoder = Encoder(describe("siglip"), CPU, speed)

@@ -146,8 +146,8 @@ def test_extra_text_reaches_the_language_model_and_a_run_is_not_overwritten(
 
 def test_a_newer_news_model_says_so(news_run, tmp_path):
     config = json.loads((news_run / "config.json").read_text())
-    (tmp_path / "config.json").write_text(json.dumps(config | {"version": 2}))
-    with pytest.raises(capnet.CapnetError, match="version 2, newer"):
+    (tmp_path / "config.json").write_text(json.dumps(config | {"version": 3}))
+    with pytest.raises(capnet.CapnetError, match="version 3, newer"):
         capnet.NewsCaptioner.load(tmp_path)
 
 

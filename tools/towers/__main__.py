@@ -21,10 +21,10 @@ from tools.towers.smoothing import smoothing
 from tools.towers.student import Student
 from tools.towers.teacher import Teacher
 
-# The two ranks together fill 15 MB.
+# The two files together must stay under 15 MB.
 TOWERS = {
-    "fast": (Shape(128), Recipe(views=24608, rank=20)),
-    "balanced": (Shape(176), Recipe(views=5600, rank=12, batch=8, steadiness=4)),
+    "fast": (Shape(128), Recipe(views=3200, passes=2, rank=16, batch=8)),
+    "balanced": (Shape(176), Recipe(views=1600, rank=12, batch=4, rate=3e-4, steadiness=4)),
 }
 
 

@@ -14,14 +14,14 @@ from capnet.errors import CapnetError
 from capnet.runtime.progress import progress
 from capnet.storage.tensors import read_tensors, write_tensors
 from tools.towers.losses import Distances, Judge
-from tools.towers.pictures import view, with_jpeg_noise
+from tools.towers.pictures import trimmed, view, with_jpeg_noise
 from tools.towers.student import Student
 from tools.towers.teacher import Teacher, as_batch
 
 CHECKED_VIEWS = 128  # the first views are measured on, and not learnt from
 
 _FORMAT, _VERSION = "distillation", 1
-_STEPS_BETWEEN_CHECKPOINTS = 100
+_STEPS_BETWEEN_CHECKPOINTS = 50
 _WARM_UP = 0.05  # of the steps
 
 
@@ -29,6 +29,7 @@ _WARM_UP = 0.05  # of the steps
 class Recipe:
     views: int
     rank: int
+    passes: int = 1  # over the views: one costs the student less than it cost the teacher
     batch: int = 16
     rate: float = 4e-4
     steadiness: float = 0  # the weight of the distance between two JPEGs of one view
@@ -43,7 +44,7 @@ class Distillation:
         self._optimiser = torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True)
 
     def run(self, checkpoint: Path) -> None:
-        steps = self._recipe.views // self._recipe.batch
+        steps = self._recipe.passes * self._recipe.views // self._recipe.batch
         first = self._load(checkpoint) if checkpoint.exists() else 0
         self._teacher.prepare(CHECKED_VIEWS + self._recipe.views)
         for step in progress(range(first, steps), checkpoint.stem, "step"):
@@ -59,12 +60,13 @@ class Distillation:
 
     def _step(self, step: int, share_of_rate: float) -> None:
         recipe, draw = self._recipe, random.Random(step)
-        first = CHECKED_VIEWS + step * recipe.batch
-        numbers = range(first, first + recipe.batch)
-        clean = [view(self._teacher.pictures, number) for number in numbers]
+        passes_done, first = divmod(step * recipe.batch, recipe.views)
+        order = random.Random(passes_done).sample(range(recipe.views), recipe.views)
+        numbers = [CHECKED_VIEWS + number for number in order[first : first + recipe.batch]]
+        clean = [trimmed(view(self._teacher.pictures, number), draw) for number in numbers]
         copies = 2 if recipe.steadiness else 1
         features = self._encode([with_jpeg_noise(image, draw) for image in clean * copies])
-        loss = self._judge(features, self._teacher.features(list(numbers) * copies)).loss()
+        loss = self._judge(features, self._teacher.features(numbers * copies)).loss()
         if recipe.steadiness:
             loss = loss + recipe.steadiness * self._judge(*features.chunk(2)).loss()
         loss.backward()

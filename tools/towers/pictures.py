@@ -16,6 +16,7 @@ _CHECKED_OF_A_CLASS = 25  # `benchmarks.teaching` measures on the first photos o
 _PACS = ("art_painting", "cartoon", "photo", "sketch")
 _WHOLE = 0.3  # the share of views that are not cropped
 _LEAST_AREA = 0.15  # small crops turn scenes into close-ups of things, which the data lacks
+_MOST_TRIMMED = 0.025  # from each side
 _QUALITIES = 60, 95
 
 
@@ -49,6 +50,12 @@ def view(pictures: list[Path], number: int) -> Image.Image:
         image = image.crop((left, top, left + width, top + height))
     image.thumbnail((640, 640))
     return image.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if draw.random() < 0.5 else image
+
+
+def trimmed(image: Image.Image, draw: random.Random) -> Image.Image:
+    """It shows the same, but its patches are new, so that a second pass is not learnt by heart."""
+    left, top, right, bottom = (int(draw.uniform(0, _MOST_TRIMMED) * n) for n in image.size * 2)
+    return image.crop((left, top, image.width - right, image.height - bottom))
 
 
 def with_jpeg_noise(image: Image.Image, draw: random.Random) -> Image.Image:

@@ -25,7 +25,7 @@ SURNAMES = ("Finch", "Okoro", "García", "Marsh", "Voss", "Reed")
 
 
 @pytest.fixture(autouse=True)
-def _models(english, siglip):
+def _models(english, siglip_cache):
     """The parser, and the word frequencies that come with SigLIP."""
 
 
