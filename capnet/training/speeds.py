@@ -26,7 +26,7 @@ class MixedSpeeds:
         """Each speed's extractor and examples: the same ones every time."""
         drawn = np.random.default_rng(0).choice(len(self._shares), len(examples), p=self._shares)
         return [
-            (extractor, [examples[i] for i in np.flatnonzero(drawn == number)])
+            (extractor, [examples[i] for i in np.flatnonzero(drawn == number).tolist()])
             for number, extractor in enumerate(self._extractors)
         ]
 
@@ -45,7 +45,7 @@ class MixedSpeeds:
         numbers = np.array([self._extractor_of[digest] for digest in digests], np.int64)
         slots = np.empty_like(numbers)
         for number in np.unique(numbers):
-            places = np.flatnonzero(numbers == number)
+            places = np.flatnonzero(numbers == number).tolist()
             slots[places] = self._extractors[number].cache.slots([digests[i] for i in places])
         return np.stack([numbers, slots], axis=1)
 
