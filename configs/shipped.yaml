@@ -33,7 +33,6 @@ text:
 
 training:
   epochs: 5
-  other_speeds: {fast: 0.35, best: 0.05}
 
 decoding:
   beam: 5
