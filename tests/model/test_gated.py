@@ -78,7 +78,8 @@ def test_the_cpus_own_gradient_is_autograds():
 
 def test_reward_training_differentiates_the_distribution_that_it_draws_from():
     network, features = model(), torch.randn(1, 50, 3)
-    network.last_norm.weight /= 5
+    for parameter in network.parameters():  # so that several words are likely, whatever the seed
+        parameter /= 3
     options = DecodingOptions(sample=True, beam=1000, n_best=1000, top_k=3, max_length=1)
     network.bias[2] = -99
     counts = Counter(each.words[0] for each in search(network, features, options)[0])

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download, utils
 
 from capnet import CapnetError
 from capnet.encoders import describe, siglip, weights
@@ -53,13 +53,23 @@ def hub(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "ENDPOINT", state.url)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    # Before version 1, the client keeps a copy of the template, and a session that knows its mode.
+    monkeypatch.setattr(file_download, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
+    reset_sessions = getattr(utils, "reset_sessions", lambda: None)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
-    state.go_offline = lambda: monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+
+    def go_offline():
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+        reset_sessions()
+
+    state.go_offline = go_offline
+    reset_sessions()
     yield state
+    reset_sessions()
     server.shutdown()
     server.server_close()
 

@@ -152,7 +152,7 @@ def test_where_no_draw_earns_anything_the_loss_is_a_share_of_the_cross_entropy(s
 def test_tuning_changes_the_last_block_only_and_travels_with_the_model(
     config, shapes, tiny_weights, tmp_path, steps
 ):
-    overrides = {"training.encoder_blocks": 1, "training.encoder_rate": 0.3, "training.epochs": 8}
+    overrides = {"training.encoder_blocks": 1, "training.encoder_rate": 0.1, "training.epochs": 12}
     result = capnet.train(config, data=shapes, out=tmp_path / "run", overrides=overrides)
     model, published = load_model(tmp_path / "run"), load_file(tiny_weights)
     network = open_encoder(model, torch.device("cpu")).network().state_dict()

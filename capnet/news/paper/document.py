@@ -41,7 +41,8 @@ class MixDocument:
         """[sentences, topics]. A sentence is too short alone, so its neighbours count too."""
         counts = self.model.counts((sentence.content, ()) for sentence in self.sentences)
         size = len(self.sentences)
-        neighbours = sparse.eye_array(size, k=1) + sparse.eye_array(size, k=-1)
+        after = sparse.eye_array(size, k=1).tocsr()  # SciPy 1.12 cannot add diagonals of size 1
+        neighbours = after + after.T
         return self.model.infer(
             sparse.csr_array(counts + self.neighbour_weight * neighbours @ counts)
         )
