@@ -22,7 +22,7 @@ from tools.towers.smoothing import smoothing
 from tools.towers.student import Student
 from tools.towers.teacher import Teacher
 
-RECIPE = Recipe(views=16, passes=3, rank=4, batch=4, rate=3e-3, steadiness=1)
+RECIPE = Recipe(views=16, passes=3, rank=4, batch=4, rate=3e-3, pairs=2)
 PIXELS = torch.rand(3, 3, 64, 64, generator=torch.Generator().manual_seed(0)) * 2 - 1
 
 

@@ -23,6 +23,7 @@ CHECKED_VIEWS = 128  # the first views are measured on, and not learnt from
 _FORMAT, _VERSION = "distillation", 1
 _STEPS_BETWEEN_CHECKPOINTS = 50
 _WARM_UP = 0.05  # of the steps
+_STEADINESS = 2  # the weight of the distance within a pair
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Recipe:
     passes: int = 1  # over the views: one costs the student less than it cost the teacher
     batch: int = 16
     rate: float = 4e-4
-    steadiness: float = 0  # the weight of the distance between two JPEGs of one view
+    pairs: int = 0  # views in each batch that are shown as two JPEGs, which should agree
 
 
 class Distillation:
@@ -64,11 +65,12 @@ class Distillation:
         order = random.Random(passes_done).sample(range(recipe.views), recipe.views)
         numbers = [CHECKED_VIEWS + number for number in order[first : first + recipe.batch]]
         clean = [trimmed(view(self._teacher.pictures, number), draw) for number in numbers]
-        copies = 2 if recipe.steadiness else 1
-        features = self._encode([with_jpeg_noise(image, draw) for image in clean * copies])
-        loss = self._judge(features, self._teacher.features(numbers * copies)).loss()
-        if recipe.steadiness:
-            loss = loss + recipe.steadiness * self._judge(*features.chunk(2)).loss()
+        shown = clean + clean[: recipe.pairs]
+        features = self._encode([with_jpeg_noise(image, draw) for image in shown])
+        firsts, seconds = features[: len(clean)], features[len(clean) :]
+        loss = self._judge(firsts, self._teacher.features(numbers)).loss()
+        if recipe.pairs:
+            loss = loss + _STEADINESS * self._judge(firsts[: recipe.pairs], seconds).loss()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.student.trained().values(), 1, foreach=True)
         for group in self._optimiser.param_groups:
