@@ -25,15 +25,16 @@ _PREPROCESSING = Preprocessing(
     size=224, resize=None, interpolation="bicubic", mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5)
 )
 
+# These merge no tokens: a small change of pixels would change which ones join, and so the caption.
+_DISTILLED_SPEEDS = {
+    "fast": Variant(precision="int8", size=128, distilled="siglip-128-1"),
+    "balanced": Variant(precision="int8", size=176, distilled="siglip-176-1"),
+}
+
 # For the first release's models, and for weights that nothing was distilled from.
 _SPEEDS = {
     "fast": Variant(precision="int8", size=160, tokens=(100, 100, 84, 68, 56, 46, 40, 34, 28, 24)),
     "balanced": Variant(precision="int8", tokens=(196, 196, 196, 164, 132, 108, 88, 72, 60, 49)),
-}
-
-# It merges no tokens: a small change of pixels would change which ones join, and so the caption.
-_DISTILLED_SPEEDS = _SPEEDS | {
-    "fast": Variant(precision="int8", size=128, distilled="siglip-128-1")
 }
 
 

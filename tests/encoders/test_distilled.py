@@ -30,14 +30,14 @@ def test_a_released_model_keeps_its_towers_and_caches_at_every_speed(released):
     assert at_speed(released, "fast").min_side == 448
 
 
-def test_a_new_model_gets_the_distilled_tower_with_a_cache_of_its_own(siglip_graphs):
-    for spec in (describe("siglip").model_copy(update={"output": "patches"}), load_model().encoder):
-        fast = at_speed(spec, "fast")
-        assert fast.variant.distilled
-        assert fast.cache_name() not in RELEASED_CACHES.values()
-        assert undistilled(fast).cache_name() == RELEASED_CACHES["fast"]
-        for speed in ("balanced", "best"):
-            assert at_speed(spec, speed).cache_name() == RELEASED_CACHES[speed]
+def test_a_new_model_gets_distilled_towers_with_caches_of_their_own(siglip_graphs):
+    spec = describe("siglip").model_copy(update={"output": "patches"})
+    for speed in ("fast", "balanced"):
+        new = at_speed(spec, speed)
+        assert new.variant.distilled
+        assert new.cache_name() not in RELEASED_CACHES.values()
+        assert undistilled(new).cache_name() == RELEASED_CACHES[speed]
+    assert at_speed(spec, "best").cache_name() == RELEASED_CACHES["best"]
 
 
 def test_other_weights_get_no_updates_that_were_not_made_for_them(tiny_weights):
@@ -47,7 +47,7 @@ def test_other_weights_get_no_updates_that_were_not_made_for_them(tiny_weights):
 def test_the_package_has_every_tower_within_15_megabytes():
     named = {v.distilled for row in SIGLIP.distilled_speeds.values() for v in row.values()}
     files = list(distilled.FOLDER.iterdir())
-    assert {file.stem for file in files} == named - {None}
+    assert {file.stem for file in files} == named
     assert sum(file.stat().st_size for file in files) <= 15e6
 
 

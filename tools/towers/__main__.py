@@ -21,7 +21,7 @@ from tools.towers.smoothing import smoothing
 from tools.towers.student import Student
 from tools.towers.teacher import Teacher
 
-# Only `fast` is shipped. The shipped files together must stay under 15 MB.
+# The two files together must stay under 15 MB.
 TOWERS = {
     "fast": (Shape(128), Recipe(views=3200, passes=2, rank=16, batch=8)),
     "balanced": (Shape(176), Recipe(views=4096, rank=16, batch=8, pairs=2)),
