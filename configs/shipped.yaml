@@ -33,6 +33,7 @@ text:
 
 training:
   epochs: 5
+  other_speeds: {fast: 0.35, best: 0.03}
 
 decoding:
   beam: 5

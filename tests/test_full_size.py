@@ -65,8 +65,8 @@ def test_the_speed_targets_are_met_or_printed_as_missed():
     print(printed := subprocess.check_output(command, cwd=ROOT, text=True))
     figures = {k: float(v) for k, v in re.findall(r"(?m)^(.*?) +(-?\d+\.\d\d)   ", printed)}
     assert figures["Photos to captions, balanced / eager fp32"] >= 3
-    assert figures["Dev CIDEr, fast"] > 53.0  # ResNet-50's
-    assert figures["Throughput, 12 megapixels / 224 pixels"] >= 0.7
+    assert figures["Dev CIDEr, fast / best"] >= 0.88
+    assert figures["Throughput, 12-megapixel JPEG / 224 pixels"] >= 0.7
     assert figures["One photo, cold process / import torch"] <= 1.5
     assert figures["Time, 1,000 photos / 100"] <= 11
     assert figures["Peak memory, 1,000 photos / 100"] <= 1.25
@@ -74,9 +74,9 @@ def test_the_speed_targets_are_met_or_printed_as_missed():
 
     # docs/performance.md lists these two as missed. The benchmark must say how they stand.
     verdicts = dict(re.findall(r"(?m)^(.*?) +-?\d+\.\d\d   \[(.*?)\]", printed))
-    fast, gap = "Photos to captions, fast / eager fp32", "Dev CIDEr, best minus balanced"
+    fast, share = "Photos to captions, fast / eager fp32", "Dev CIDEr, balanced / best"
     assert verdicts[fast] == ("at least 6: met" if figures[fast] >= 6 else "at least 6: MISSED")
-    assert verdicts[gap] == ("at most 2: met" if figures[gap] <= 2 else "at most 2: MISSED")
+    assert verdicts[share] == f"at least 0.97: {'met' if figures[share] >= 0.97 else 'MISSED'}"
 
 
 def test_search_finds_the_photo_of_a_caption_and_is_quick_in_a_large_library():
