@@ -60,6 +60,7 @@ def plot(speeds: Mapping[str, float], errors: Mapping[str, float], path: Path) -
     for name, shape in SHAPES.items():
         place = speeds[name], 1 - errors[name]
         axes.plot(*place, "s" if shape.tokens else "o", color="C1" if shape.tokens else "C0")
-        axes.annotate(name, place, xytext=(6, -3), textcoords="offset points", fontsize=8)
+        offset = (6, 2) if shape.tokens else (6, -9)
+        axes.annotate(name, place, xytext=offset, textcoords="offset points", fontsize=8)
     axes.set(xlim=(0.8 * min(speeds.values()), 1.2 * max(speeds.values())))
     figure.savefig(path)
