@@ -49,7 +49,8 @@ def stripped(photo):
             (start,), (length,) = tiff.pages[0].dataoffsets, tiff.pages[0].databytecounts
         return photo.read_bytes()[start : start + length]
     if photo.suffix == ".heic":  # exiftool leaves an empty item where metadata was
-        return pillow_heif.open_heif(photo).data.tobytes()
+        heif = pillow_heif.open_heif(photo)  # pillow-heif 1.0 frees `data` along with it
+        return heif.data.tobytes()
     return exiftool("-all=", "-o", "-", photo)
 
 
