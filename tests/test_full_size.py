@@ -74,9 +74,10 @@ def test_the_speed_targets_are_met_or_printed_as_missed():
 
     # docs/performance.md lists these two as missed. The benchmark must say how they stand.
     verdicts = dict(re.findall(r"(?m)^(.*?) +-?\d+\.\d\d   \[(.*?)\]", printed))
-    fast, share = "Photos to captions, fast / eager fp32", "Dev CIDEr, balanced / best"
-    assert verdicts[fast] == ("at least 6: met" if figures[fast] >= 6 else "at least 6: MISSED")
-    assert verdicts[share] == f"at least 0.97: {'met' if figures[share] >= 0.97 else 'MISSED'}"
+    targets = {"Photos to captions, fast / eager fp32": 6, "Dev CIDEr, balanced / best": 0.97}
+    for label, least in targets.items():
+        verdict = "met" if figures[label] >= least else "MISSED"
+        assert verdicts[label] == f"at least {least}: {verdict}"
 
 
 def test_search_finds_the_photo_of_a_caption_and_is_quick_in_a_large_library():

@@ -31,13 +31,13 @@ def test_a_released_model_keeps_its_towers_and_caches_at_every_speed(released):
 
 
 def test_a_new_model_gets_distilled_towers_with_caches_of_their_own(siglip_graphs):
-    spec = describe("siglip").model_copy(update={"output": "patches"})
-    for speed in ("fast", "balanced"):
-        new = at_speed(spec, speed)
-        assert new.variant.distilled
-        assert new.cache_name() not in RELEASED_CACHES.values()
-        assert undistilled(new).cache_name() == RELEASED_CACHES[speed]
-    assert at_speed(spec, "best").cache_name() == RELEASED_CACHES["best"]
+    for spec in (describe("siglip").model_copy(update={"output": "patches"}), load_model().encoder):
+        for speed in ("fast", "balanced"):
+            new = at_speed(spec, speed)
+            assert new.variant.distilled
+            assert new.cache_name() not in RELEASED_CACHES.values()
+            assert undistilled(new).cache_name() == RELEASED_CACHES[speed]
+        assert at_speed(spec, "best").cache_name() == RELEASED_CACHES["best"]
 
 
 def test_other_weights_get_no_updates_that_were_not_made_for_them(tiny_weights):
