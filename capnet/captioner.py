@@ -12,17 +12,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from capnet.captions import Caption, CaptionList, DoubtPolicy
-from capnet.decoding.request import Description, Request
 from capnet.errors import CapnetError, PhotoError
-from capnet.features.photos import CHUNK, Encoded, Extractor, open_encoder
-from capnet.features.taught import NameSources, teach
-from capnet.model.confidence import confidences
+from capnet.features.photos import Encoded, Extractor, open_encoder
 from capnet.model.folder import ModelSource, TrainedModel, load_model
 from capnet.model.gated import GatedModel
+from capnet.naming import naming_for
+from capnet.naming.taught import TaughtNames
+from capnet.naming.teaching import NameSources, teach
 from capnet.photos.find import find_photos
 from capnet.photos.load import Photo, photo_path
 from capnet.photos.memory import AnyPhoto, as_photos, shown_photos
-from capnet.runtime.devices import exclusive, in_halves, pick_device
+from capnet.request import Description, Request
+from capnet.runtime.devices import exclusive, pick_device
 from capnet.runtime.workers import workers
 from capnet.text.vocabulary import Vocabulary
 
@@ -44,6 +45,8 @@ class Captioner:
         no_cache: bool = False,
     ) -> None:
         self._model, self._device = model, device
+        self._naming = naming_for(model.network)
+        self._taught: TaughtNames | None = None
         self._extractor = Extractor(open_encoder(model, device, speed, no_cache), need_cache=False)
         with exclusive(device):
             model.network.to(device)
@@ -77,16 +80,15 @@ class Captioner:
         mapping from names to their photos, or a list of those. With `only_names`, keywords are
         limited to them.
         """
+        captioner, network = copy.copy(self), self._naming.named_network("names")
         with exclusive(self._device):
-            taught = teach(self._model, self._extractor, names, only_names)
-        captioner = copy.copy(self)
-        captioner._model = replace(self._model, taught=taught)
+            captioner._taught = teach(network, self._extractor, names, only_names)
         return captioner
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
         """Every word that the model can write."""
-        taught = self._model.taught.spellings if self._model.taught else ()
+        taught = self._taught.spellings if self._taught else ()
         return tuple(dict.fromkeys(self._model.vocabulary.words + taught))
 
     @overload
@@ -134,13 +136,10 @@ class Captioner:
 
     def trace(self, photo: AnyPhoto, **options: Any) -> list[list[Caption]]:
         """The hypotheses that the beam held after each step of the search, likeliest first."""
-        request, features = Request(self._model, **options), self._features(photo)
+        request, features = self._request(**options), self._features(photo)
         path = os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
         with exclusive(self._device):
-            return [
-                _captions(request, features, [Description(step)], [path])[0]
-                for step in request.trace(features[0])
-            ]
+            return [_captions(request, Description(s), path) for s in request.trace(features[0])]
 
     @torch.inference_mode()
     def attention(self, photo: AnyPhoto, **options: Any) -> list[tuple[str, NDArray[np.float32]]]:
@@ -176,10 +175,13 @@ class Captioner:
         self, photo: AnyPhoto, options: dict[str, Any]
     ) -> tuple[Tensor, tuple[str, ...], Tensor]:
         """The photo's features, its caption's words, and the id that the LSTM read before each."""
-        request, features = Request(self._model, **options), self._features(photo)
+        request, features = self._request(**options), self._features(photo)
         words = request.describe(features)[0].drafts[0].words  # the model's, not a taught name
         inputs = [Vocabulary.START, *self._model.vocabulary.encode(words[:-1])]
         return features, words, torch.tensor(inputs, device=features.device)
+
+    def _request(self, /, **options: Any) -> Request:
+        return Request(self._model, self._naming, self._taught, **options)
 
     def _features(self, photo: AnyPhoto) -> Tensor:
         (encoded,) = self._extractor.each(as_photos([photo]))
@@ -198,7 +200,7 @@ def caption_photos(
 
 def caption_job(captioner: Captioner, /, **options: Any) -> tuple[Request, Extractor]:
     """The checked options and the extractor, for a caller that forms its own batches."""
-    return Request(captioner._model, **options), captioner._extractor
+    return captioner._request(**options), captioner._extractor
 
 
 def caption_stream(
@@ -228,40 +230,24 @@ def caption_features(
     """A caption for each photo. Captioning, evaluation, validation and news all come here."""
     paths = paths or [None] * len(features)
     with exclusive(features.device):
-        ranked = _captions(request, features, request.describe(features), paths)
+        descriptions = request.describe(features)
+    ranked = (_captions(request, *pair) for pair in zip(descriptions, paths, strict=True))
     return [replace(best, alternatives=tuple(others)) for best, *others in ranked]
 
 
-def _captions(
-    request: Request,
-    features: Tensor,
-    descriptions: list[Description],
-    paths: Sequence[str | None],
-) -> list[list[Caption]]:
-    """Each photo's drafts as captions."""
-    model = request.model
-    pairs = [(photo, draft) for photo, said in enumerate(descriptions) for draft in said.drafts]
-
-    def judge(numbers: Tensor) -> list[float]:
-        photos, drafts = zip(*(pairs[number] for number in numbers.tolist()), strict=True)
-        ids = [model.vocabulary.encode(draft.words) for draft in drafts]
-        return confidences(model.network, features[list(photos)], ids)
-
-    batches = torch.arange(len(pairs)).split(CHUNK) if pairs else ()
-    values = [value for batch in batches for part in in_halves(judge, batch) for value in part]
-    captions: list[list[Caption]] = [[] for _ in descriptions]
-    for (photo, draft), confidence in zip(pairs, values, strict=True):
-        description, words = descriptions[photo], draft.renamed or draft.words
-        caption = Caption(
-            text=request.text(words, description.keywords),
+def _captions(request: Request, description: Description, path: str | None) -> list[Caption]:
+    keywords = tuple(description.keywords)
+    return [
+        Caption(
+            text=request.text(draft.renamed or draft.words, keywords),
             logprob=draft.logprob,
-            confidence=max(description.confidence or confidence, draft.least_confidence),
-            image=paths[photo],
-            words=words,
+            confidence=draft.confidence,
+            image=path,
+            words=draft.renamed or draft.words,
             finished=draft.finished,
             kind=description.kind,
-            keywords=description.keywords,
-            _keyword_support=description.keyword_support,
+            keywords=keywords,
+            _keyword_support=tuple(description.keywords.values()),
         )
-        captions[photo].append(caption)
-    return captions
+        for draft in description.drafts
+    ]

@@ -1,15 +1,14 @@
 # The shipped model. docs/model-card.md says what goes under --data.
 datasets:
   - path: flickr8k
+    degraded_copies: 500
+  - path: flickr30k
   - path: coco
-  - path: coco-captions.tsv.gz
-    photos: false
-    stand_ins: 12000
-    weight: 0.5
+    degraded_copies: 1500
   - path: nocaps.tsv.gz
     photos: false
     stand_ins: 4500
-    weight: 0.3
+    weight: 0.6
   - path: labelled
     labels: true
 
@@ -21,21 +20,23 @@ encoder:
 model:
   architecture: gated
   image: 512
-  feed_forward: [384]
+  feed_forward: [512]
   attention_heads: 4
   word_hints: true
   open_vocabulary: true
-  dropout: 0.3
-  inner_dropout: 0.15
+  presence_units: 768
+  dropout: 0.2
+  inner_dropout: 0.1
 
 text:
-  min_count: 6
+  min_count: 10
 
 training:
   epochs: 5
-  other_speeds: {fast: 0.35, best: 0.03}
+  batch_size: 64
+  other_speeds: {fast: 0.15}
 
 decoding:
   beam: 5
-  consensus: true
+  length_penalty: 0
   no_repeat_ngram: 2

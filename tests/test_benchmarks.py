@@ -1,12 +1,16 @@
+import runpy
+
 import pytest
 
 from benchmarks.faults import faults
 from benchmarks.photos import uncached
 from benchmarks.timing import report
-from capnet import Captioner
+from benchmarks.truth import Nouns, Truth
+from capnet import Captioner, load_dataset
 from capnet.encoders import Encoder
 from capnet.metrics import segments_of
-from tests.support import draw_dataset
+from tests.support import DATA, draw_dataset, needs_data
+from tools.names.build import DEFAULT_WORDNET
 
 
 def test_invented_objects_gender_and_endings_are_counted():
@@ -42,3 +46,28 @@ def test_a_figure_is_printed_with_its_target_and_whether_that_is_met(
 ):
     report(label, figure, "")
     assert verdict in capsys.readouterr().out
+
+
+needs_wordnet = pytest.mark.skipif(not DEFAULT_WORDNET.is_dir(), reason="WordNet is not installed")
+SYNONYMS = ["person, man", "dog, puppy", "hot dog", "couch, sofa", "chair, seat", "toilet", "train"]
+
+
+@needs_wordnet
+def test_truth_counts_objects_and_attested_words():
+    references = [["Two puppies sleep."], ["a toilet by train tracks"]]
+    truth = Truth(references, [{"couch", "chair"}, {"toilet"}], SYNONYMS, Nouns())
+    found = truth(["dogs sleeping on a red sofa", "men eat hot dogs on the seat of a toilet"])
+    assert (found["chair_s"], found["objects_named"]) == (50, 66.67)
+    assert (found["attested"], found["unattested"]) == ((2 + 1) / 2, (2 + 5) / 2)
+    assert truth(["a baby dog", "a train"])["chair_s"] == 50
+
+
+@needs_wordnet
+@needs_data
+def test_attested_words_are_the_reference_scripts():
+    measure = runpy.run_path(str(DATA.parent / "attested.py"))["measure"]
+    photos = [example.captions for example in load_dataset(DATA / "flickr8k").dev]
+    captions, references = [texts[0] for texts in photos], [texts[1:] for texts in photos]
+    found = Truth(references, [set()] * len(photos), SYNONYMS, Nouns())(captions)
+    expected = measure(dict(enumerate(captions)), dict(enumerate(references)))
+    assert [found["attested"], found["unattested"]] == pytest.approx(expected[:2], abs=0.006)

@@ -16,7 +16,7 @@ from capnet.storage.configs import load_config
 from capnet.text.gender import NEUTRAL
 from capnet.text.names import shipped_names
 from capnet.training.config import Config
-from tests.model.test_confidence import not_photos
+from tests.naming.test_confidence import not_photos
 from tests.support import DATA, ROOT, needs_data
 
 

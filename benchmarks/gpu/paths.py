@@ -18,7 +18,6 @@ from torch.nn.functional import cosine_similarity, normalize
 import capnet
 from benchmarks.gpu import seeded
 from capnet.captioner import caption_features
-from capnet.decoding.request import Request
 from capnet.encoders import Encoder, describe
 from capnet.encoders.siglip import Block
 from capnet.encoders.spec import SPEEDS
@@ -26,6 +25,7 @@ from capnet.model import build_model
 from capnet.model.folder import TrainedModel, load_model
 from capnet.model.gated import GatedModel
 from capnet.model.open_vocabulary import OpenVocabularyModel
+from capnet.request import Request
 from capnet.runtime.devices import indices
 from capnet.runtime.processes import ProcessGroup, Shard
 from capnet.storage.configs import load_config

@@ -16,13 +16,11 @@ from capnet.metrics.cider import ORDERS, SIGMA
 _SHARPNESS = 2.0  # a caption's vote is the exponential of this times its score in the search
 
 
-def by_consensus(
-    captions: Sequence[Hypothesis], rarity: NDArray[np.float32], length_penalty: float
-) -> list[Hypothesis]:
+def by_consensus(captions: Sequence[Hypothesis], rarity: NDArray[np.float32]) -> list[Hypothesis]:
     """`captions`, most agreed with by each other first."""
     if len(captions) < 3:
         return list(captions)
-    scores = np.array([c.logprob / (len(c.words) + 1) ** length_penalty for c in captions])
+    scores = np.array([caption.score for caption in captions])
     support = _similarity(captions, captions, rarity) @ np.exp(_SHARPNESS * (scores - scores.max()))
     return [captions[i] for i in np.argsort(-support, kind="stable")]
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from capnet.errors import CapnetError, nearest
+from capnet.model import CaptionModel, ImageContext
 from capnet.model.decoding_options import DecodingOptions
 from capnet.runtime.devices import indices
 from capnet.text.tokens import MAX_CAPTION_WORDS, check_length
@@ -27,7 +28,6 @@ class Steering:
     prefix: tuple[int, ...] = ()
     banned: tuple[int, ...] = ()
     required: tuple[int, ...] = ()  # those that the prefix does not have already
-    guided: bool = False  # whether an open vocabulary is led to the photo's subject
 
     @classmethod
     def of(
@@ -62,14 +62,21 @@ class Steering:
         start_ids, banned_ids, needed_ids = map(
             tuple, map(vocabulary.encode, (start, banned, needed))
         )
-        return cls(start_ids, banned_ids, needed_ids, guided=True)
+        return cls(start_ids, banned_ids, needed_ids)
 
     def open_names(self, learnt: int) -> list[int]:
         """The tokens to write that have no column of their own, as the first `learnt` have."""
         return [token for token in dict.fromkeys(self.prefix + self.required) if token >= learnt]
 
+    def encode_image(self, model: CaptionModel, features: Tensor) -> ImageContext:
+        """With a column for each of `open_names`, however far it is from the photo."""
+        if not (needed := self.open_names(model.learnt)):
+            return model.encode_image(features)
+        tokens = indices(needed, features.device).expand(len(features), -1)
+        return model.encode_image(features, tokens)
+
     def in_columns(self, learnt: int) -> "Steering":
-        """With `open_names` in the first slots. A banned open name is left to the name guide."""
+        """With `open_names` in the first slots. Banned open names have no fixed column."""
         slots = {token: learnt + slot for slot, token in enumerate(self.open_names(learnt))}
         return Steering(
             prefix=tuple(slots.get(token, token) for token in self.prefix),

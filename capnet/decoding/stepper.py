@@ -1,13 +1,11 @@
 """The model's side of a search: next-word probabilities, with no work done twice."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from capnet.model.base import CaptionModel, RowLayout, State
-from capnet.runtime.devices import indices
+from capnet.model.base import CaptionModel, ImageContext, RowLayout, State
 from capnet.text.vocabulary import Vocabulary
 
 _MOST_TOKENS = 2**32
@@ -18,6 +16,7 @@ class Hypothesis:
     words: tuple[int, ...]  # without the start and end tokens
     logprob: float  # of the words, and of the end token if it came
     finished: bool  # whether the end token came, rather than a limit
+    score: float = 0.0  # what the search ranked it by
 
 
 class Stepper:
@@ -27,18 +26,11 @@ class Stepper:
     places cost nothing. Counting those would make a GPU's host wait, so there every place is run.
     """
 
-    def __init__(
-        self, model: CaptionModel, features: Tensor, width: int, needed: Sequence[int] = ()
-    ) -> None:
-        """The tokens `needed` get the same columns for every photo."""
-        self.on_host = features.is_cpu
-        self._model = model
-        tokens = indices(needed, features.device).expand(len(features), -1)
-        self.image = (
-            model.encode_image(features, tokens) if needed else model.encode_image(features)
-        )
+    def __init__(self, model: CaptionModel, image: ImageContext, width: int) -> None:
+        self.on_host = image.vector.is_cpu
+        self._model, self.image = model, image
         self._state: State | None = None  # of each node
-        self._node = features.new_zeros((len(features), width), dtype=torch.long)
+        self._node = image.vector.new_zeros((len(image.vector), width), dtype=torch.long)
         self._word = torch.full_like(self._node, Vocabulary.START)  # chosen, but not yet read
 
     def next_logits(self, alive: Tensor) -> tuple[Tensor, Tensor]:

@@ -14,8 +14,9 @@ from capnet.encoders import graphs, weights
 from capnet.encoders.preprocessing import normalise, to_square
 from capnet.encoders.spec import Embed, Features, Pixels
 from capnet.encoders.table import architecture, at_speed, encoders_with
+from capnet.encoders.tiles import joined, to_tiles
 from capnet.errors import CapnetError
-from capnet.photos.load import Photo, decode_photo, load_photo
+from capnet.photos.load import Photo, decode_photo, is_long, load_photo
 from capnet.runtime.devices import exclusive, in_halves, to_device
 from capnet.storage.encoder_spec import GRID, EncoderSpec, Variant
 
@@ -92,7 +93,9 @@ class Encoder:
             image = load_photo(photo, self.spec.min_side)
         else:
             image = decode_photo(content, photo, self.spec.min_side)
-        return to_square(image, self.spec.preprocessing, self.spec.variant.size)
+        steps = self.spec.preprocessing
+        cut = to_tiles if steps.resize is None and is_long(image) else to_square
+        return cut(image, steps, self.spec.variant.size)
 
     def encode(self, pixels: Sequence[Pixels]) -> Features:
         """[photos, *shape], the same to the bit whatever photos are encoded together.
@@ -100,6 +103,16 @@ class Encoder:
         Kernels round differently at different batch sizes, and 8-bit scales come from a whole
         call. So a CPU takes one photo a call, and a GPU a batch that is padded to one size.
         """
+        squares = [photo.reshape(-1, *photo.shape[-3:]) for photo in pixels]
+        encoded = self._encode_squares([square for of_photo in squares for square in of_photo])
+        features = np.empty((len(pixels), *self.shape), self.spec.dtype)
+        start = 0
+        for number, (photo, count) in enumerate(zip(pixels, map(len, squares), strict=True)):
+            tiles, start = encoded[start : start + count], start + count
+            features[number] = tiles[0] if count == 1 else joined(tiles, rows=len(photo))
+        return features
+
+    def _encode_squares(self, pixels: Sequence[Pixels]) -> Features:
         features = np.empty((len(pixels), *self.shape), self.spec.dtype)
         done = 0
         while done < len(pixels):

@@ -14,7 +14,7 @@ from capnet.storage.encoder_spec import EncoderSpec, Preprocessing, Variant
 Speed = Literal["fast", "balanced", "best"]
 SPEEDS = get_args(Speed)
 
-Pixels = NDArray[np.uint8]  # [size, size, 3]
+Pixels = NDArray[np.uint8]  # [size, size, 3], or the tiles of a long photo: see `to_tiles`
 Features = NDArray[np.floating]  # a photo's are [dim], or that row and then one for each patch
 Embed = Callable[[Sequence[str]], Features]  # from texts to their vectors [texts, dim]
 

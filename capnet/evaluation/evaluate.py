@@ -11,7 +11,6 @@ from capnet.captioner import caption_stream
 from capnet.datasets import Example, load_dataset
 from capnet.datasets.dataset import check_limit, subset
 from capnet.datasets.fingerprints import warn_if_trained_on
-from capnet.decoding.request import Request
 from capnet.errors import CapnetError, PhotoError
 from capnet.features.photos import Extractor, open_encoder
 from capnet.markup.pages import render
@@ -20,6 +19,7 @@ from capnet.metrics.cider import cider_of_each
 from capnet.model.folder import ModelSource, load_model
 from capnet.photos.find import check_output
 from capnet.photos.thumbnails import thumbnail
+from capnet.request import Request
 from capnet.runtime.devices import exclusive, pick_device
 from capnet.runtime.progress import progress
 from capnet.storage.files import write_bytes

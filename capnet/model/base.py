@@ -29,7 +29,9 @@ class ImageContext:
     slot_tokens: Tensor | None = None  # [photos, slots]
     slot_keys: Tensor | None = None  # [photos, slots, n]
     presence: Tensor | None = None  # [photos, learnt tokens]
-    name_mass: Tensor | None = None  # [photos, names]
+    name_similarity: Tensor | None = None  # [photos, names], as are the next two: see `NameScores`
+    name_probability: Tensor | None = None
+    name_mass: Tensor | None = None
     is_own: Tensor | None = None  # [photos]: whether it is like those of fine-tuning
 
     def select(self, photos: Tensor) -> Self:
@@ -126,6 +128,13 @@ class CaptionModel(nn.Module, ABC):
     def token_rarity(self) -> NDArray[np.float32]:
         """`rarity` on the host, for every token."""
         return self.rarity.cpu().numpy()
+
+    def stored_tensors(self) -> dict[str, Tensor]:
+        """What a model's file holds of the network."""
+        return self.state_dict()
+
+    def load_stored(self, tensors: dict[str, Tensor]) -> None:
+        self.load_state_dict(tensors)
 
     def forward(self, features: Tensor, words: Tensor) -> Tensor:
         """The logits [photos, time, columns] of what follows `words` [photos, time]."""

@@ -22,6 +22,7 @@ class ModelConfig(Settings):
     attention_heads: int = Field(default=0, ge=0)  # gated only
     word_hints: bool = False  # gated only: how near each word is to the photo, by the text tower
     open_vocabulary: bool = False  # needs word_hints: it can also write the names of docs/names.md
+    presence_units: int = Field(default=0, ge=0, le=16384)  # hidden ones; with 0 it is linear
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

@@ -12,8 +12,7 @@ from capnet.errors import CapnetError
 from capnet.model import CaptionModel, ModelConfig, build_model
 from capnet.model.decoding_options import DecodingOptions
 from capnet.model.kinds import KindClassifier
-from capnet.model.open_vocabulary import OpenVocabularyModel
-from capnet.model.taught import TaughtNames
+from capnet.model.open_vocabulary import CHANCE_INPUTS
 from capnet.storage.downloads import hub_file, is_hub_id
 from capnet.storage.encoder_spec import EncoderSpec
 from capnet.storage.files import content_hash, read_bytes, stamp, unstamp, user_path, write_bytes
@@ -23,7 +22,7 @@ from capnet.text.names import NameList
 from capnet.text.tokens import Tokenizer
 from capnet.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 SHIPPED = Path(__file__).parents[1] / "assets" / "model"
@@ -51,7 +50,6 @@ class TrainedModel:
     trained_on: frozenset[int]  # the `fingerprints` of its training photos
     tuned: Mapping[str, torch.Tensor] = field(default_factory=dict)  # encoder tensors of its own
     kinds: KindClassifier | None = None
-    taught: TaughtNames | None = None  # added when it is used, and never stored with it
 
     def text(self, words: Sequence[str]) -> str:
         return self.vocabulary.tokenizer.join(words)
@@ -64,7 +62,7 @@ def refuse_to_overwrite(folder: Path) -> None:
 
 
 def save_model(model: TrainedModel, folder: Path) -> None:
-    weights = model.network.state_dict()
+    weights = model.network.stored_tensors()
     tuned = {**model.tuned, **_take_encoder(weights)}
     config = _ConfigFile(
         encoder=model.encoder.model_copy(update={"tuned": _digest(tuned)}),
@@ -81,8 +79,6 @@ def save_model(model: TrainedModel, folder: Path) -> None:
         **(model.kinds.state_dict(prefix="kinds.") if model.kinds else {}),
         "trained_on": torch.tensor(sorted(model.trained_on), dtype=torch.int64),
     }
-    if isinstance(model.network, OpenVocabularyModel) and len(model.network.own_photos):
-        tensors["own_photos"] = model.network.own_photos
     notes = {"vocabulary_sha256": content_hash(config.vocabulary + config.names)}
     write_tensors(folder / WEIGHTS_FILE, "model", FORMAT_VERSION, tensors, notes)
     content = stamp("model", FORMAT_VERSION, config.model_dump(mode="json"))
@@ -108,10 +104,7 @@ def load_model(source: ModelSource = None) -> TrainedModel:
         with torch.random.fork_rng(devices=[]):  # building draws numbers; the caller's must stay
             network = build_model(config.model, vocabulary, dim)
         trained_on = frozenset(tensors.pop("trained_on").tolist())
-        if isinstance(network, OpenVocabularyModel):  # one that was never fine-tuned may lack these
-            network.own_photos = tensors.pop("own_photos", network.own_photos)
-            tensors.setdefault("own_shift", network.own_shift.detach())
-        network.load_state_dict(tensors)
+        network.load_stored(migrated_weights(tensors))
     except (KeyError, RuntimeError) as error:
         problem = f"not the network that {config_path} describes"
         raise CapnetError(f"{weights_path}: {problem}") from error
@@ -120,6 +113,18 @@ def load_model(source: ModelSource = None) -> TrainedModel:
     return TrainedModel(
         spec, config.model, config.decoding, vocabulary, network.eval(), trained_on, tuned, kinds
     )
+
+
+def migrated_weights(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """With the tensors that an open vocabulary of version 2 lacks. As zeros they change nothing."""
+    if "open_key.weight" not in tensors:
+        return tensors
+    added = {
+        "chance_weights": torch.zeros(3, CHANCE_INPUTS),
+        "uncounted_key": torch.zeros_like(tensors["open_key.weight"][0]),
+        "own_shift": torch.zeros_like(tensors["from_image.bias"]),
+    }
+    return added | tensors
 
 
 def _take_encoder(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:

@@ -41,6 +41,10 @@ class PictureKind:
     probability: float  # of the kind
     opening: str
 
+    @property
+    def is_whole_caption(self) -> bool:
+        return bool(self.opening) and not self.opening.endswith(" of")
+
 
 class KindClassifier(nn.Module):
     """A softmax over labels, each a (kind, opening). Labels may repeat, and their chances add."""

@@ -10,7 +10,6 @@ written. The LSTM still reads only words.
 """
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -21,42 +20,56 @@ from torch.nn import functional
 from capnet.model.base import ImageContext, Merged, RowLayout
 from capnet.model.config import ModelConfig
 from capnet.model.gated import GatedModel
-from capnet.model.naming import RIVALS, NameEvidence, NameScorer
+from capnet.model.name_scorer import NameScorer, NameScores
 from capnet.model.parts import unit_vectors
-from capnet.runtime.devices import full_precision, to_device
-from capnet.text.gender import FEMALE, MALE
+from capnet.runtime.devices import full_precision
 from capnet.text.vocabulary import Vocabulary
 
 NO_NAME = -1
+CHANCE_INPUTS = 8  # see `naming/evidence.py`
 
 _CANDIDATES = 20  # names with slots, for each photo
 _NEVER = -1e4  # the logit of an empty slot; it is finite in half precision too
 _LEARNT_PART_DROPOUT = 0.2  # so that the LSTM learns to read a name by its text vector alone
 _PRESENCE_RANK = 128
-_MOST_IMPLIED = 40
 _CALLED = 0.4  # the names' share of a profile; it parts a photo from others in the same setting
 _OWN_GAIN = 30.0  # so that a short run can learn a large shift
 
 
 class Presence(nn.Module):
-    """For each learnt word, the log odds that some caption of the photo has it or implies it."""
+    """For each learnt word, the log odds that one of five people's captions of the photo has it."""
 
-    def __init__(self, words: int, encoder_dim: int) -> None:
+    def __init__(self, words: int, encoder_dim: int, hidden_units: int) -> None:
         super().__init__()
         self.dropout = nn.Dropout(0.2)
         self.project = nn.Linear(encoder_dim, _PRESENCE_RANK, bias=False)
+        self.hidden = None
+        if hidden_units:
+            self.hidden = nn.Sequential(
+                nn.Linear(encoder_dim, hidden_units),
+                nn.GELU(),
+                nn.Dropout(0.3),
+                nn.Linear(hidden_units, _PRESENCE_RANK, bias=False),
+            )
         self.output = nn.Linear(_PRESENCE_RANK, words)
         self.hint_gain = nn.Parameter(torch.ones(1))
         nn.init.zeros_(self.output.weight)
         nn.init.constant_(self.output.bias, -6)
 
     def forward(self, standard: Tensor, hints: Tensor) -> Tensor:
-        return self.output(self.project(self.dropout(standard)) / 4) + self.hint_gain * hints
+        standard = self.dropout(standard)
+        factors = self.project(standard)
+        if self.hidden:
+            factors = factors + self.hidden(standard)
+        return self.output(factors / 4) + self.hint_gain * hints
 
 
 class OpenVocabularyModel(GatedModel):
     name_of: Tensor  # [tokens]: the name that each means, or NO_NAME
     is_plural: Tensor  # [tokens]
+    is_uncounted: Tensor  # [tokens]: a name that takes no "a", as "snow" and "binoculars"
+    nearest_learnt: Tensor  # [tokens]: itself if learnt, else a word for it or for a broader name
+    chance_weights: Tensor  # [3, CHANCE_INPUTS]: for other words, learnt names and open names
     forms_of: Tensor  # [names, 2]: the tokens of the singular and the plural; PAD for none
     own_photos: Tensor  # [clusters, 2 * dim]: see `profile`
 
@@ -65,7 +78,8 @@ class OpenVocabularyModel(GatedModel):
         assert vocabulary.names
         self.vocabulary, self.names = vocabulary, vocabulary.names
         self.scorer = NameScorer(self.names, encoder_dim)
-        self.presence = Presence(self.learnt, encoder_dim)
+        self.presence = Presence(self.learnt, encoder_dim, config.presence_units)
+        self.register_buffer("chance_weights", torch.zeros(3, CHANCE_INPUTS))
         width = config.embedding
         self.name_input = nn.Linear(encoder_dim, width, bias=False)
         self.name_key = nn.Linear(encoder_dim, width, bias=False)
@@ -74,6 +88,7 @@ class OpenVocabularyModel(GatedModel):
         self.open_key = nn.Embedding(2, width + 1)  # "a name goes here", singular or plural
         for table in (self.number_input, self.open_key):
             nn.init.normal_(table.weight, std=0.04)
+        self.uncounted_key = nn.Parameter(torch.zeros(width + 1))
         self.own_shift = nn.Parameter(torch.zeros(self.from_image.out_features))
         self._index_tokens()
         self.register_buffer("own_photos", torch.zeros(0, 2 * encoder_dim), persistent=False)
@@ -89,13 +104,33 @@ class OpenVocabularyModel(GatedModel):
             else "<pad>"
             for i, name in enumerate(names)
         )
+        uncounted = {name.text for name in names if name.number != "count"}
         tables = {
             "name_of": torch.tensor(meanings),
             "is_plural": torch.tensor([token in plurals for token in tokens]).long(),
+            "is_uncounted": torch.tensor([token in uncounted for token in tokens]),
+            "nearest_learnt": torch.tensor(self._nearest_learnt(meanings)),
             "forms_of": torch.tensor([singular, plural]).T,
         }
         for key, table in tables.items():
             self.register_buffer(key, table, persistent=False)
+
+    def _nearest_learnt(self, meanings: list[int]) -> list[int]:
+        """PAD for a name with no learnt word above it."""
+        # Learnt tokens go by frequency, so a name keeps its commonest wording.
+        wording = {meanings[token]: token for token in reversed(range(self.learnt))}
+        of_name = [
+            next((wording[n] for n in self.names.lineage(name) if n in wording), Vocabulary.PAD)
+            for name in range(len(self.names))
+        ]
+        return [*range(self.learnt), *(of_name[name] for name in meanings[self.learnt :])]
+
+    def stored_tensors(self) -> dict[str, Tensor]:
+        return self.state_dict() | {"own_photos": self.own_photos}
+
+    def load_stored(self, tensors: dict[str, Tensor]) -> None:
+        self.own_photos = tensors.pop("own_photos", self.own_photos)
+        self.load_state_dict(tensors)
 
     def embed(self, words: Tensor) -> Tensor:
         names = self.name_of[words]
@@ -114,8 +149,8 @@ class OpenVocabularyModel(GatedModel):
         """The first slots go to the tokens `needed` [photos, n], however far from the photo."""
         image, unit = super().encode_image(features), unit_vectors(features).detach()
         assert image.hints is not None
-        evidence = self.scorer(unit)
-        tokens = self.forms_of[evidence.mass.topk(min(_CANDIDATES, len(self.names))).indices]
+        scores = self.scorer(unit)
+        tokens = self.forms_of[scores.mass.topk(min(_CANDIDATES, len(self.names))).indices]
         tokens = tokens.flatten(1)
         if needed is not None:
             tokens = torch.cat([needed.where(needed >= self.learnt, Vocabulary.PAD), tokens], dim=1)
@@ -124,22 +159,24 @@ class OpenVocabularyModel(GatedModel):
         image = replace(
             image,
             slot_tokens=tokens,
-            slot_keys=self._slot_keys(tokens, evidence),
+            slot_keys=self._slot_keys(tokens, scores),
             presence=self.presence(self.image.standard(features), image.hints),
-            name_mass=evidence.mass,
+            name_similarity=scores.similarity,
+            name_probability=scores.probability,
+            name_mass=scores.mass,
         )
         if not len(self.own_photos):
             return self.as_own(image, torch.zeros_like(unit[:, 0], dtype=torch.bool))
         with full_precision(unit.device):
-            nearness = self.profile(unit, evidence) @ self.own_photos.T
+            nearness = self.profile(unit, scores) @ self.own_photos.T
         return self.as_own(image, (nearness > 1).any(dim=1))
 
-    def profile(self, unit: Tensor, evidence: NameEvidence) -> Tensor:
+    def profile(self, unit: Tensor, scores: NameScores) -> Tensor:
         """[photos, 2 * dim], at length 1: how each photo looks, and what it is likely to be called.
 
         A photo is like those of fine-tuning if its product with a row of `own_photos` is over 1.
         """
-        chances, names = evidence.probability.topk(min(_CANDIDATES, len(self.names)))
+        chances, names = scores.probability.topk(min(_CANDIDATES, len(self.names)))
         called = (chances[..., None] * self._text_vectors(names)).sum(dim=1)
         looks, called = map(functional.normalize, (unit - self.image.mean, called))
         return torch.cat([looks * (1 - _CALLED) ** 0.5, called * _CALLED**0.5], dim=1)
@@ -153,20 +190,10 @@ class OpenVocabularyModel(GatedModel):
         vector = image.vector + _OWN_GAIN * change[:, None] * self.own_shift
         return replace(image, vector=vector.to(image.vector.dtype), is_own=is_own)
 
-    def presence_logits(self, features: Tensor) -> Tensor:
-        """[photos, learnt tokens], for a caller that needs no more of `encode_image`."""
-        assert self.hints
-        hints = self.hints(unit_vectors(features) - self.image.mean)
-        return self.presence(self.image.standard(features), hints)
-
-    def are_alike(self, one: int, other: int) -> bool:
-        """Whether two names may be meant for the same thing."""
-        return self.names.are_akin(one, other) or self.scorer.cosines([one, other])[0][1] > RIVALS
-
-    def _slot_keys(self, tokens: Tensor, evidence: NameEvidence) -> Tensor:
+    def _slot_keys(self, tokens: Tensor, scores: NameScores) -> Tensor:
         """[photos, slots, embedding + 1]: each slot's weights in the softmax layer, and bias."""
         names = self.name_of[tokens].clamp(min=0)
-        similarity, probability, mass = (table.gather(1, names) for table in evidence)
+        similarity, probability, mass = (table.gather(1, names) for table in scores)
         inputs = [
             (mass + 1e-5).log() / 3 + 1,
             (probability + 1e-5).log() / 3 + 1,
@@ -176,7 +203,9 @@ class OpenVocabularyModel(GatedModel):
         ]
         keys = self.evidence_key(torch.stack(inputs, dim=2)) / 4
         keys = keys + functional.pad(self.name_key(self._text_vectors(names)) / 8, (0, 1))
-        keys = keys + self.open_key(self.is_plural[tokens]) * (tokens >= self.learnt)[..., None]
+        number_keys = self.open_key(self.is_plural[tokens])
+        number_keys = number_keys + self.uncounted_key * self.is_uncounted[tokens][..., None]
+        keys = keys + number_keys * (tokens >= self.learnt)[..., None]
         return keys * (tokens != Vocabulary.PAD)[..., None]
 
     def _text_vectors(self, names: Tensor) -> Tensor:
@@ -213,36 +242,3 @@ class OpenVocabularyModel(GatedModel):
     def token_rarity(self) -> NDArray[np.float32]:
         learnt = super().token_rarity()
         return np.pad(learnt, (0, len(self.vocabulary) - self.learnt), constant_values=learnt.max())
-
-    def presence_loss(self, image: ImageContext, tokens: Tensor, photo: Tensor) -> Tensor:
-        """`tokens` [rows] are all the words of the captions, and `photo` [rows] is each one's."""
-        assert image.presence is not None
-        mentioned = torch.zeros_like(image.presence)
-        mentioned[photo[:, None], self._implied[tokens]] = mentioned.new_ones(())
-        return functional.binary_cross_entropy_with_logits(
-            image.presence, mentioned, reduction="sum"
-        )
-
-    @cached_property
-    def _implied(self) -> Tensor:
-        """[tokens, n]: the learnt words that each token makes true, padded.
-
-        "beagle" implies "dog" and "dogs". "man" implies "person" and "boy", but not "woman".
-        """
-        vocabulary, names = self.vocabulary, self.names
-        wordings: dict[int | None, list[int]] = {}
-        for i, token in enumerate(vocabulary.learnt_tokens):
-            if token not in MALE and token not in FEMALE:
-                wordings.setdefault(names.meaning(token), []).append(i)
-        table = []
-        for i, token in enumerate(vocabulary.tokens):
-            implied = [i] if i < self.learnt else []
-            if (name := names.meaning(token)) is not None:
-                implied += [
-                    word for above in names.lineage(name) for word in wordings.get(above, ())
-                ]
-            for gender in (MALE, FEMALE):
-                if token in gender:
-                    implied += [w for w in vocabulary.encode(gender) if w < self.learnt]
-            table.append([*implied, *[Vocabulary.PAD] * _MOST_IMPLIED][:_MOST_IMPLIED])
-        return to_device(torch.tensor(table), self.name_of.device)

@@ -34,6 +34,7 @@ Photo = str | os.PathLike[str] | InMemory
 MAX_BYTES = 2 * 10**9  # a file is read whole; this holds the most pixels as 16-bit RGBA
 # A larger photo is decoded alone, which bounds memory however many threads are loading.
 _SHARED_PIXELS = 50_000_000
+_LONG_RATIO = 2.5  # of the sides; a film still has 2.4
 
 # ImageOps.exif_transpose also rewrites the EXIF block, which fails on some cameras' tags.
 _UPRIGHT = {
@@ -128,14 +129,19 @@ def is_photo_content(content: bytes) -> bool:
         return content.startswith((b"\xff\xd8", b"\x89PNG"))
 
 
+def is_long(image: Image.Image) -> bool:
+    """Whether it is a panorama, a banner or the like."""
+    return max(image.size) > _LONG_RATIO * min(image.size)
+
+
 def pixel_revision(content: bytes) -> int:
-    """0 for a file that has always been decoded as it is today, judging by its header.
+    """0 for a file that has always been decoded and cut up as it is today, judging by its header.
 
     Features that were cached under another revision came from other pixels.
     """
     try:
         image = open_image(content)
-        return int(
+        return 2 * (image is not None and is_long(image)) + int(
             image is None
             or image.has_transparency_data
             or profile_transform(image) is not None

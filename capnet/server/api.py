@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 import capnet
 from capnet.captions import DoubtPolicy
 from capnet.decoding import DecodingOptions
-from capnet.decoding.request import MOST_KEYWORDS
 from capnet.errors import CapnetError, PhotoError
+from capnet.naming.keywords import MOST_KEYWORDS
 from capnet.outputs.lines import JsonLines
 from capnet.photos.load import PhotoBytes
 from capnet.server.batcher import Result

@@ -14,10 +14,10 @@ from dataclasses import dataclass, field
 
 from capnet.captioner import caption_features
 from capnet.captions import Caption
-from capnet.decoding.request import Request
 from capnet.errors import PhotoError
 from capnet.features.photos import CHUNK, Encoded, Extractor
 from capnet.photos.load import Photo
+from capnet.request import Request
 from capnet.runtime.workers import workers
 
 _TURNAROUND_SECONDS = 0.1

@@ -11,8 +11,8 @@ from PIL import Image
 
 from capnet.captioner import Captioner, caption_job
 from capnet.captions import DoubtPolicy
-from capnet.decoding.request import Request
 from capnet.photos.load import PhotoBytes
+from capnet.request import Request
 from capnet.server.batcher import Batcher, Result
 from capnet.server.replies import busy
 

@@ -1,8 +1,8 @@
-"""Small repairs to a caption's English. A word here is a token, so a name is one word."""
+"""The English grammar that wording needs. A word here is a token, so a name is one word."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 from capnet.text.gender import NEUTRAL
@@ -17,14 +17,11 @@ CONNECTIVES = frozenset("and as are has have is or that which while who".split()
 NUMERALS = frozenset("two three four five six seven eight nine ten several many few".split())
 DETERMINERS = NUMERALS | frozenset("a an another her his its one some the their".split())
 
-_QUANTITIES = frozenset("couple dozen few lot".split())  # "a few dogs"
-_COLLECTIONS = frozenset("bunch couple flock group herd pair row set".split())
-_CONTAINERS = frozenset("assortment basket bowl box lot lots pile plate stack tray variety".split())
-_PORTIONS = frozenset("bit bite game half kind piece pieces slice slices type".split())
 _TAKES_AN = re.compile(
     r"(?!uni(?!n|d|m)|us[eu]|ut[ei]|uri|uk|eu|ewe|one\b)[aeiou]|hour|honou?r|suv|rv|8|1[18]\b"
 )
-_LONGEST_MODIFIERS = 4
+_PICTURES = frozenset("cartoon drawing illustration image painting photo picture up".split())
+_LONGEST_LEAD = 6  # words, as in "a black and white photo of"
 _STOPS = frozenset(".,;:!?")
 
 
@@ -35,7 +32,9 @@ def is_link(word: str, names: NameList | None = None) -> bool:
 
 
 def is_head(words: Sequence[str], place: int, names: NameList) -> bool:
-    """Whether a name ends its noun phrase, as "snow" does not in "a snow covered hill"."""
+    """Whether a name ends a noun phrase there, as "snow" does not in "a snow covered hill"."""
+    if names.meaning(words[place]) is None:
+        return False
     rest = words[place + 1 :]
     if not rest or rest[0] == "'s" or is_link(rest[0], names):
         return True
@@ -48,48 +47,6 @@ def is_plural(word: str, names: NameList) -> bool:
     if word in names.forms:
         return name.number == "pair" or word == name.plural != name.text
     return name.number == "pair" or (word.endswith("s") and names.meaning(word[:-1]) is not None)
-
-
-def with_agreement(words: Sequence[str], names: NameList, unlearnt: Container[str]) -> list[str]:
-    """Articles and number to suit each name. Only `unlearnt` names can lack an article."""
-    mended = list(words)
-    for place, word in reversed(list(enumerate(words))):
-        number = names.meaning(word)
-        if number is None or not is_head(words, place, names):
-            continue
-        if (start := _phrase_start(words, place, names)) is None:
-            continue
-        name, first, before = names[number], words[start], words[start - 1] if start else ""
-        if first in ("a", "an", "one", "another"):
-            is_uncounted = is_plural(word, names) or (word == name.text and name.number == "mass")
-            if is_uncounted and _QUANTITIES.isdisjoint(words[start:place]):
-                del mended[start]
-        elif word == name.text and name.number == "count":
-            whole = words[start - 2] if before == "of" and start > 1 else ""
-            is_bare = first not in DETERMINERS
-            suggests_several = first in (*NUMERALS, "some") or (is_bare and whole in _CONTAINERS)
-            if (is_bare and whole in _COLLECTIONS) or (word in unlearnt and suggests_several):
-                mended[place] = name.plural
-            elif word in unlearnt and is_bare and whole not in _PORTIONS:
-                mended.insert(start, "a")
-    return mended
-
-
-def _phrase_start(words: Sequence[str], head: int, names: NameList) -> int | None:
-    """Where the noun phrase of a name begins, if only plain modifiers lie between."""
-    for place in range(head, max(-1, head - _LONGEST_MODIFIERS - 1), -1):
-        before = words[place - 1] if place else ""
-        joins_modifiers = before == "and" and place < head  # "a black and white dog"
-        if (
-            words[place] in DETERMINERS
-            or not before
-            or (is_link(before, names) and not joins_modifiers)
-        ):
-            return place
-        other = names.meaning(before)  # which may be the subject of a verb, as in "a man skis"
-        if before == "'s" or (other is not None and names[other].family in ("person", "animal")):
-            return None
-    return None
 
 
 def with_a_or_an(words: Sequence[str], names: NameList | None) -> list[str]:
@@ -111,34 +68,25 @@ def article_for(text: str) -> str:
     return "an" if _TAKES_AN.match(without_accents) else "a"
 
 
-def without_stutter(words: Sequence[str]) -> list[str]:
-    """Repeats go, as in "mushroom mushroom", "red red panda" and "smiling while smiling"."""
-    kept: list[str] = []
-    for word in words:
-        if (
-            len(kept) > 1
-            and kept[-2] == word
-            and kept[-1] in CONNECTIVES
-            and word not in DETERMINERS
-        ):
-            del kept[-2:]
-        is_person = word in NEUTRAL or word in NEUTRAL.values()
-        if kept[-3:-1] == [word, "and"] and kept[-1] in ("a", "an") and not is_person:
-            del kept[-3:]  # "a spoon and a spoon"
-        while kept and (kept[-1] == word or kept[-1] in re.split("[ -]", word)):
-            kept.pop()
-        if not (kept and word in kept[-1].split()):
-            kept.append(word)
-    return kept
+def as_picture_of(words: Sequence[str], opening: str) -> list[str]:
+    """ "a drawing of" and `words`, less any "a picture of" that they start with."""
+    for place, (word, following) in enumerate(pairwise(words[:-1][:_LONGEST_LEAD])):
+        if word in _PICTURES and following == "of":
+            return as_picture_of(words[place + 2 :], opening)
+    if len(words) > 2 and words[1] in _PICTURES and not is_link(words[2]):  # "a cartoon dog"
+        words = [words[0], *words[2:]]
+    # "a drawing of a dog is running" is no sentence.
+    kept = [w for b, w in pairwise(["", *words]) if w not in ("is", "are") or b in CONNECTIVES]
+    return [*opening.split(), *kept]
 
 
-def without_gender(words: Sequence[str], gendered: Collection[str] = NEUTRAL) -> list[str]:
-    """`words` with a neutral word in the place of each of `gendered`."""
+def without_gender(words: Sequence[str]) -> list[str]:
+    """`words` with a neutral word in the place of each that tells a gender."""
     neutral: list[str] = []
     for place, word in enumerate(words):
         following = words[place + 1] if place + 1 < len(words) else None
         ends_phrase = following is None or is_link(following) or following in DETERMINERS
-        if word not in gendered:
+        if word not in NEUTRAL:
             follows_they = place > 0 and words[place - 1] in ("he", "she") and neutral[-1] == "they"
             neutral.append(_plural_verb(word) if follows_they else word)
         elif word == "her" and ends_phrase:
@@ -163,18 +111,9 @@ def is_verb(rest: Sequence[str]) -> bool:
 
 def _counted_together(words: list[str]) -> list[str]:
     """ "a person and a person" is "two people"."""
+    text = "\t".join(words)
     for one, several in (("person", "people"), ("child", "children")):
-        for phrase, together in (
-            (["a", one, "and", "a", one], ["two", several]),
-            (["a", one, "and", one], ["two", several]),
-            ([one, "and", one], [several]),
-            ([several, "and", several], [several]),
-        ):
-            for start in range(len(words)):
-                has_modifier = phrase[0] == one and start > 0
-                if words[start : start + len(phrase)] == phrase and not has_modifier:
-                    words = [*words[:start], *together, *words[start + len(phrase) :]]
-        for start in range(len(words) - 2):
-            if words[start : start + 3] == [one, "and", one]:  # "an old man and woman"
-                words = [*words[: start + 2], "another", *words[start + 2 :]]
-    return words
+        text = re.sub(rf"\ba\t{one}\tand\t(a\t)?{one}\b", f"two\t{several}", text)
+        text = re.sub(rf"^{one}\tand\t{one}\b|\b{several}\tand\t{several}\b", several, text)
+        text = re.sub(rf"\b{one}\tand\t{one}\b", f"{one}\tand\tanother\t{one}", text)
+    return text.split("\t") if words else []

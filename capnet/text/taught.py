@@ -1,12 +1,12 @@
 """The grammar of a name that a user taught, and how it takes a general name's place."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from capnet.text.english import article_for, is_plural
+from capnet.text.english import DETERMINERS, article_for, is_link, is_plural, is_verb
 from capnet.text.names import NameList
-from capnet.text.phrases import Phrase
 
 ARTICLES = ("a", "an", "the")
 
@@ -33,23 +33,47 @@ class TaughtName:
     def alone(self) -> list[str]:
         return [self.article, self.text] if self.article else [self.text]
 
-    def in_place_of(self, phrase: Phrase, names: NameList, keep_modifiers: bool) -> list[str]:
-        """The words of `phrase`, with this name as its head."""
-        name = names.named(phrase.head)
-        is_several = is_plural(phrase.head, names) and name.number != "pair"
-        if is_several and not self.plural:
-            is_two = phrase.determiner[:1] == ["two"]
-            others = ["another", name.text] if is_two else ["other", phrase.head]
-            return [*phrase.link, *self.alone(), "and", *others]
-        modifiers = phrase.modifiers if keep_modifiers and self.plural else []
-        if is_several or (self.plural and phrase.determiner[-1:] == ["of"]):
-            head = self.plural if is_several else self.text
-            return [*phrase.link, *phrase.determiner, *modifiers, head]
-        if self.plural and phrase.determiner not in ([], ["a"], ["an"]):  # "the", "his"
-            return [*phrase.link, *phrase.determiner, *modifiers, self.text]
-        if self.article and modifiers:
-            return [*phrase.link, article_for(modifiers[0]), *modifiers, self.text]
-        return [*phrase.link, *modifiers, *self.alone()]
+    def added_to(self, words: Sequence[str], names: NameList) -> list[str]:
+        link = "at" if names[self.general].family == "place" else "with"
+        return [*words, "and" if link in words else link, *self.alone()]
+
+    def in_place_of(self, words: Sequence[str], place: int, names: NameList) -> list[str]:
+        """`words` with this name for the one at `place`, and its noun phrase made to agree."""
+        head, start = words[place], _phrase_start(words, place, names)
+        determiner = [words[start]] if words[start] in DETERMINERS else []
+        is_same = names.meaning(self.text.lower()) == names.number(head)
+        modifiers = list(words[start + len(determiner) : place]) if is_same and self.plural else []
+        is_several = is_plural(head, names) and names.named(head).number != "pair"
+        is_part = start > 0 and not determiner and words[start - 1] == "of"  # "a slice of pizza"
+        rest = list(words[place + 1 :])
+        if not self.plural:
+            others = (
+                ["another", names.named(head).text] if determiner == ["two"] else ["other", head]
+            )
+            phrase = [*self.alone(), "and", *others] if is_several else self.alone()
+            start = 0 if is_several and is_part else start  # not "a herd of Daisy"
+            rest = rest[2:] if rest[:2] == ["that", "is"] else rest
+        elif is_several or is_part or determiner not in ([], ["a"], ["an"]):
+            phrase = [*determiner, *modifiers, self.plural if is_several else self.text]
+        elif self.article and modifiers:
+            phrase = [article_for(modifiers[0]), *modifiers, self.text]
+        else:
+            phrase = [*modifiers, *self.alone()]
+        return [*words[:start], *phrase, *rest]
+
+
+def _phrase_start(words: Sequence[str], head: int, names: NameList) -> int:
+    """Where the determiner, or else the first modifier, of a noun phrase is."""
+    for start in range(head, 0, -1):
+        before, after_name = (
+            words[start - 1],
+            start > 1 and names.meaning(words[start - 2]) is not None,
+        )
+        joins_modifiers = before == "and" and start < head and not after_name  # "black and white"
+        ends = (is_link(before, names) and not joins_modifiers) or before == "'s"
+        if words[start] in DETERMINERS or ends or (after_name and is_verb([before])):
+            return start
+    return 0
 
 
 def split_article(spelling: str) -> tuple[str, str]:

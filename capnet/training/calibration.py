@@ -17,7 +17,7 @@ from capnet.encoders import Encoder
 from capnet.features.photos import Encoded, Extractor
 from capnet.metrics.cider import Cider
 from capnet.model import CaptionModel
-from capnet.model.confidence import with_intercept
+from capnet.naming.confidence import with_intercept
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.non_photos import non_photos
 from capnet.training.splits import Split
@@ -57,7 +57,7 @@ def fit_probes(network: CaptionModel, train: Sequence[Split], encoder: Encoder) 
     features = np.array([photo.features for photo in drawn if isinstance(photo, Encoded)])
     unreal = inputs(torch.from_numpy(features).float())
     labels = torch.cat([torch.ones(len(vectors)), torch.zeros(len(unreal))])
-    _fit_logistic(probes.realness, torch.cat([vectors, unreal]), labels, penalty=10)
+    fit_logistic(probes.realness, torch.cat([vectors, unreal]), labels, penalty=10)
 
 
 @torch.no_grad()
@@ -67,7 +67,7 @@ def fit_rank(
     """Each dev caption has a row of `predictors`, and an outcome from 0 to 1."""
     network.confidence.rank.copy_(start)
     inputs = with_intercept(torch.cat(list(predictors)))
-    _fit_logistic(network.confidence.rank, inputs, torch.tensor(outcomes), penalty=0.5)
+    fit_logistic(network.confidence.rank, inputs, torch.tensor(outcomes), penalty=0.5)
 
 
 def score_ranks(ciders: Sequence[float]) -> list[float]:
@@ -87,7 +87,8 @@ def _fit_linear(weights: Tensor, inputs: Tensor, targets: Tensor, penalty: float
     weights += torch.linalg.solve(x.T @ x + ridge, x.T @ (targets - inputs @ weights).double())
 
 
-def _fit_logistic(weights: Tensor, inputs: Tensor, targets: Tensor, penalty: float) -> None:
+def fit_logistic(weights: Tensor, inputs: Tensor, targets: Tensor, penalty: float) -> None:
+    """Change `weights` in place. The penalty is on the change."""
     x, y, start = (tensor.cpu().double() for tensor in (inputs, targets, weights))
     ridge, change = _ridge(len(weights), penalty), torch.zeros_like(start, requires_grad=True)
     optimiser = torch.optim.LBFGS([change], max_iter=200, line_search_fn="strong_wolfe")

@@ -7,9 +7,10 @@ from typing import Any, Self
 from torch import Tensor
 
 from capnet.errors import CapnetError
+from capnet.model.folder import migrated_weights
 from capnet.storage.tensors import read_tensors, write_tensors
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
 _GROUPS = ("weights", "best_weights", "optimiser")
@@ -42,6 +43,8 @@ class Checkpoint:
         for label, tensor in tensors.items():
             group, name = label.split("/")
             getattr(checkpoint, group)[name] = tensor
+        checkpoint.weights = migrated_weights(checkpoint.weights)
+        checkpoint.best_weights = migrated_weights(checkpoint.best_weights)
         return checkpoint
 
     def require_config(self, config: dict[str, Any], path: Path) -> None:

@@ -25,6 +25,7 @@ class DatasetConfig(Settings):
     weight: float = Field(default=1, gt=0, le=1000)  # passes over it in an epoch
     photos: bool = True  # false for a file of captions alone
     stand_ins: int = Field(default=0, ge=0)  # of its absent photos, how many to make up
+    degraded_copies: int = Field(default=0, ge=0)  # of its training photos: grey, blurred or dark
     image_column: str | None = None
     caption_column: str | None = None
     labels: bool = False  # its dev photos only calibrate confidence; their captions are names
@@ -33,6 +34,8 @@ class DatasetConfig(Settings):
     def _only_absent_photos_need_stand_ins(self) -> Self:
         if self.photos and self.stand_ins:
             raise ValueError("stand_ins is for captions alone; add photos: false")
+        if self.degraded_copies and (self.labels or not self.photos):
+            raise ValueError("degraded_copies needs photos to train on")
         return self
 
 

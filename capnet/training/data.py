@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import tempfile
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
@@ -21,6 +22,7 @@ from capnet.runtime.progress import progress
 from capnet.storage.files import user_path
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.config import Config, DatasetConfig, TextConfig
+from capnet.training.degraded import degraded_copies
 from capnet.training.speeds import MixedSpeeds
 from capnet.training.splits import Photos
 from capnet.training.stand_ins import Groups, choose_varied
@@ -40,6 +42,13 @@ class PhotoSource:
     dataset: Dataset
     train: Photos = field(default_factory=list)  # those that can be read, once they are encoded
     dev: Photos = field(default_factory=list)
+    copies: tempfile.TemporaryDirectory[str] | None = None  # of its degraded photos
+
+    def add_degraded_copies(self) -> None:
+        self.copies = tempfile.TemporaryDirectory(prefix="capnet-")
+        train, count = self.dataset.train, self.config.degraded_copies
+        copies = degraded_copies(train, count, Path(self.copies.name))
+        self.dataset = replace(self.dataset, train=train + copies)
 
     @property
     def checked_on(self) -> Photos:
@@ -94,6 +103,8 @@ def open_sources(
                     "one to learn from and one to check on"
                 )
             sources.photos.append(PhotoSource(config, dataset))
+            if config.degraded_copies:
+                sources.photos[-1].add_degraded_copies()
             sources.skipped += dataset.skipped
         else:
             groups, skipped = read_texts(path, config.image_column, config.caption_column)

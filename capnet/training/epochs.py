@@ -13,6 +13,7 @@ from capnet.runtime.processes import ProcessGroup
 from capnet.training.batch_size import batch_factor
 from capnet.training.board import Board
 from capnet.training.calibration import fit_rank
+from capnet.training.chances import fit_chances
 from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from capnet.training.config import Config
 from capnet.training.stages import Stage, StageKind
@@ -46,7 +47,8 @@ class Epochs:
 
     def run(self, stages: Sequence[Stage]) -> None:
         history, network = self.checkpoint.history, self.model.network
-        first_rank = network.confidence.rank.clone()  # each epoch's fit is drawn towards it
+        # Each epoch's calibration is drawn towards the one that the run began with.
+        first = {name: buffer.clone() for name, buffer in network.named_buffers()}
         if history:
             log.info("resuming after epoch %d", len(history))
             if self.processes.is_main:  # a kill may have come between the checkpoint and the model
@@ -61,7 +63,7 @@ class Epochs:
         with closing(board) if board else nullcontext():
             for stage in stages:
                 if not history or history[-1]["train/stage"] <= stage.kind:
-                    self._run_stage(stage, board, first_rank)
+                    self._run_stage(stage, board, first)
         self.processes.barrier()  # no process returns before the model is on disk
 
     def _set_batch_factor(self, stages: Sequence[Stage]) -> None:
@@ -73,7 +75,7 @@ class Epochs:
             size = factor * self.settings.training.batch_size
             log.info("batches of %d photos, at %.2g times the learning rate", size, factor**0.5)
 
-    def _run_stage(self, stage: Stage, board: Board | None, first_rank: Tensor) -> None:
+    def _run_stage(self, stage: Stage, board: Board | None, first: Mapping[str, Tensor]) -> None:
         checkpoint, history = self.checkpoint, self.checkpoint.history
         before = sum(figures["train/stage"] < stage.kind for figures in history)
         trainer = Trainer(
@@ -95,9 +97,13 @@ class Epochs:
             figures = trainer.run_epoch(len(history) - before + 1, self.settings.seed)
             dev_figures = [0.0] * len(FIGURES)
             if board:  # only the main process has one
+                if self.picks_epoch:
+                    fit_chances(self.model.network, first, self.dev, self.labelled)
                 dev = validate(self.model, self.dev, self.labelled)
                 if self.picks_epoch:
-                    fit_rank(self.model.network, first_rank, dev.predictors, dev.outcomes)
+                    fit_rank(
+                        self.model.network, first["confidence.rank"], dev.predictors, dev.outcomes
+                    )
                 board.add(len(history) + 1, figures | dev.figures, dev.captions)
                 dev_figures = [dev.figures[name] for name in FIGURES]
             shared = self.processes.broadcast(dev_figures)

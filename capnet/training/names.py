@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Sequence
 
 import torch
 
@@ -11,6 +12,8 @@ from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 from capnet.storage.encoder_spec import EncoderSpec
 from capnet.text.names import shipped_names
 from capnet.text.vocabulary import Vocabulary
+from capnet.training.presence import start_presence
+from capnet.training.splits import Split
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +32,7 @@ def prompt(word: str, vocabulary: Vocabulary) -> str:
 
 
 @torch.no_grad()
-def start_names(network: OpenVocabularyModel, embed: TextEmbedder) -> None:
+def start_names(network: OpenVocabularyModel, embed: TextEmbedder, train: Sequence[Split]) -> None:
     vectors = embed([prompt(name.text, network.vocabulary) for name in network.names])
     network.scorer.set_vectors(vectors)
     prior = [
@@ -40,21 +43,15 @@ def start_names(network: OpenVocabularyModel, embed: TextEmbedder) -> None:
     by_family = torch.tensor([_FAMILIES.get(name.family, 0.0) for name in network.names])
     offset = network.scorer.offset(vectors, network.image.mean)
     network.scorer.bias.copy_(network.scorer.prior + by_family + offset)
+    start_presence(network, train)
 
 
 @torch.no_grad()
-def start_presence(network: OpenVocabularyModel) -> None:
-    """A word that most photos have starts as present, which a short run could not learn."""
-    network.presence.output.bias[network.rarity < math.log(2)] = 2.0
-
-
-@torch.no_grad()
-def keep_promoted_names(network: OpenVocabularyModel, learnt_before: int) -> None:
+def inherit_names(network: OpenVocabularyModel, base: OpenVocabularyModel) -> None:
     """A name that was open and now gets weights starts with those that it shared."""
+    network.own_photos, learnt_before = base.own_photos, base.learnt
     weight, bias = network.softmax_parameters()
-    network.presence.output.bias[
-        learnt_before:
-    ] = -1.0  # likely enough that no edit cuts a new word
+    network.presence.output.bias[learnt_before:] = 0  # a new word is neither favoured nor avoided
     for token in range(learnt_before, network.learnt):
         if network.name_of[token] != NO_NAME:
             key = network.open_key.weight[network.is_plural[token]]

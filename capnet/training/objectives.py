@@ -12,13 +12,13 @@ from torch import Tensor
 from capnet.decoding import DecodingOptions, Hypothesis, search
 from capnet.metrics.cider import Cider
 from capnet.model import CaptionModel
-from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.runtime.devices import full_precision, to_device
 from capnet.text.tokens import DANGLING
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.batches import make_batch
 from capnet.training.config import RewardConfig
 from capnet.training.loss import drawn_logprobs, merge_batch, merged_loss, word_loss
+from capnet.training.presence import PresenceLoss
 from capnet.training.splits import CaptionedData
 from capnet.training.swaps import NameSwaps
 
@@ -42,7 +42,7 @@ class Likelihood:
     data: CaptionedData
     smoothing: float
     swaps: NameSwaps | None = None
-    trains_presence: bool = True  # a few short captions would teach it that little is ever present
+    presence: PresenceLoss | None = None
 
     def size(self, photos: Sequence[int]) -> int:
         return self.data.word_count(photos)
@@ -51,9 +51,9 @@ class Likelihood:
         batch = self.swaps.batch(self.data, photos) if self.swaps else self.data.batch(photos)
         image, merged = merge_batch(network.train(), batch)
         loss = merged_loss(network, image, merged, batch.targets, self.smoothing)
-        if not (isinstance(network, OpenVocabularyModel) and self.trains_presence):
+        if self.presence is None:
             return loss, loss.detach()
-        presence = network.presence_loss(image, batch.targets, merged.photo)
+        presence = self.presence(image, batch.targets, merged.photo)
         return loss + _PRESENCE_WEIGHT * presence, loss.detach()
 
 

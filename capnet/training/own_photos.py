@@ -19,7 +19,7 @@ from capnet.training.splits import Split
 _MOST_PHOTOS = 5000  # of each dataset
 _MOST_CLUSTERS = 128
 _PHOTOS_A_CLUSTER = 3
-_ABSENT = -6.0  # so that a new word is cut from the caption of some other photo
+_ABSENT = -6.0  # so that a new word is kept out of the caption of some other photo
 _LEFT_OUT = 0.08  # the share of new photos of the same things that may not count as its own
 _NEARNESS = 0.35, 0.62  # the least and the most that the cosine for that may be
 _PHOTO_HINT = 0.5  # the weight of a new word's photos in its hint, beside its text vector
@@ -30,11 +30,8 @@ def start_from_photos(
     network: CaptionModel, vocabulary: Vocabulary, known: int, splits: Sequence[Split]
 ) -> None:
     """`known` tokens are the earlier model's, and the rest are new."""
-    chosen = [range(0, len(split), math.ceil(len(split) / _MOST_PHOTOS)) for split in splits]
-    pairs = list(zip(splits, chosen, strict=True))
-    vectors = torch.cat([part for split, photos in pairs for part in split.unit_vectors(photos)])
+    vectors, captions = _sample(splits)
     directions = normalize(vectors - network.image.mean)
-    captions = [split.captions[photo] for split, photos in pairs for photo in photos]
 
     network.rarity[known:] = network.rarity[:known].max()
     marks = [word for word in vocabulary.learnt_words if word in MARKS]
@@ -43,11 +40,25 @@ def start_from_photos(
         hints = _word_directions(directions, captions, range(known, network.learnt))
         lexicon = network.hints.lexicon
         lexicon[known:] = normalize(lexicon[known:].float() + _PHOTO_HINT * hints)
-    if isinstance(network, OpenVocabularyModel):
-        network.presence.output.bias[known:] = _ABSENT
-        network.own_shift.requires_grad_(not vocabulary.tokenizer.punctuation)  # see `rehearsals`
-        profiles = [network.profile(part, network.scorer(part)) for part in vectors.split(256)]
-        network.own_photos = torch.cat([network.own_photos, _clusters(torch.cat(profiles))])
+
+
+@torch.no_grad()
+def remember_photos(network: OpenVocabularyModel, known: int, splits: Sequence[Split]) -> None:
+    """Let an open vocabulary tell photos like these from others."""
+    network.presence.output.bias[known:] = _ABSENT
+    has_sentences = network.vocabulary.tokenizer.punctuation
+    network.own_shift.requires_grad_(not has_sentences)  # see `rehearsals`
+    vectors, _ = _sample(splits)
+    profiles = [network.profile(part, network.scorer(part)) for part in vectors.split(256)]
+    network.own_photos = torch.cat([network.own_photos, _clusters(torch.cat(profiles))])
+
+
+def _sample(splits: Sequence[Split]) -> tuple[Tensor, list[list[list[int]]]]:
+    """Evenly spaced photos' unit vectors, and their captions."""
+    chosen = [range(0, len(split), math.ceil(len(split) / _MOST_PHOTOS)) for split in splits]
+    pairs = list(zip(splits, chosen, strict=True))
+    vectors = torch.cat([part for split, photos in pairs for part in split.unit_vectors(photos)])
+    return vectors, [split.captions[photo] for split, photos in pairs for photo in photos]
 
 
 def _word_directions(

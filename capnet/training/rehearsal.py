@@ -8,6 +8,7 @@ from real ones, and alone they would protect no real one.
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -48,13 +49,17 @@ def rehearsals(
 ) -> list[tuple["Rehearsal", float]]:
     """Each with its passes an epoch. `base` and `real` are on the device."""
     count = settings.finetune.rehearsal * max(_FEWEST_AN_EPOCH, _SHARE_AN_EPOCH * len(real))
-    made_up = Rehearsed(base, real, math.ceil(count * settings.training.epochs), settings.seed)
-    parts = [(Rehearsal(made_up, base, vocabulary), count / len(made_up))]
+    needed = min(math.ceil(count * settings.training.epochs), _MOST_PHOTOS)
+    vectors = made_up_vectors(base.network, needed, settings.seed)[0].to(real.device)
+    if not isinstance(base.network, OpenVocabularyModel):
+        made_up = Rehearsed(base, real, vectors, settings.seed)
+        return [(Rehearsal(made_up, base, vocabulary), count / len(made_up))]
+    made_up = Rehearsed(base, real, _of_other_things(base.network, vectors, real), settings.seed)
+    parts = [made_up]
     # Captions of several sentences are a style for every photo, not facts about a few.
-    if isinstance(base.network, OpenVocabularyModel) and not vocabulary.tokenizer.punctuation:
-        own = Rehearsed(base, real, 0, settings.seed)
-        parts.append((Rehearsal(own, base, vocabulary), count / len(own)))
-    return parts
+    if not vocabulary.tokenizer.punctuation:
+        parts.append(Rehearsed(base, real, None, settings.seed))
+    return [(OpenRehearsal(part, base, vocabulary), count / len(part)) for part in parts]
 
 
 @torch.no_grad()
@@ -74,27 +79,25 @@ def made_up_vectors(network: CaptionModel, count: int, seed: int) -> tuple[Tenso
     words = frequency.multinomial(count * _WORDS, replacement=True, generator=generator)
     signal = (lexicon - lexicon.mean(dim=0))[words].unflatten(0, (count, _WORDS)).sum(dim=1)
     subjects: list[int] = []
+    share = torch.full((count, 1), _SCENE_SIGNAL)
     if isinstance(network, OpenVocabularyModel):
         chances = (network.scorer.prior.cpu() / 2).exp()
         names = chances.multinomial((count + 1) // 2, replacement=True, generator=generator)
         named = network.scorer.centred(names.to(network.rarity.device)).cpu()
         signal[: len(names)] = normalize(named) + 0.3 * normalize(signal[: len(names)])
         subjects = names.tolist()
-    share = torch.full((count, 1), _SCENE_SIGNAL)
-    share[: len(subjects)] = _THING_SIGNAL
-    if isinstance(network, OpenVocabularyModel) and len(network.own_photos):  # fine-tuned before
-        clusters = torch.randint(len(network.own_photos), (count // 4,), generator=generator)
-        signal[count - len(clusters) :] = network.own_photos.cpu()[clusters, : len(mean)]
-        share[count - len(clusters) :] = _CLUSTER_SIGNAL
+        share[: len(subjects)] = _THING_SIGNAL
+        if len(network.own_photos):  # it was fine-tuned before
+            clusters = torch.randint(len(network.own_photos), (count // 4,), generator=generator)
+            signal[count - len(clusters) :] = network.own_photos.cpu()[clusters, : len(mean)]
+            share[count - len(clusters) :] = _CLUSTER_SIGNAL
     signal = share * std.norm() * normalize(signal)
     return normalize(mean + signal + (1 - share**2) ** 0.5 * noise), subjects
 
 
 @torch.no_grad()
-def _of_other_things(network: CaptionModel, vectors: Tensor, real: Split) -> Tensor:
+def _of_other_things(network: OpenVocabularyModel, vectors: Tensor, real: Split) -> Tensor:
     """Those of `vectors` that show nothing which a real photo does: that is the user's to word."""
-    if not isinstance(network, OpenVocabularyModel):
-        return vectors
 
     def subjects(parts: Iterable[Tensor]) -> list[int]:
         evidence = (network.scorer(part.to(vectors.device)) for part in parts)
@@ -108,13 +111,10 @@ def _of_other_things(network: CaptionModel, vectors: Tensor, real: Split) -> Ten
 class Rehearsed(CaptionedData):
     """Photos with one caption each, which the earlier model drew, in that model's own tokens."""
 
-    def __init__(self, base: TrainedModel, real: Split, made_up: int, seed: int) -> None:
-        """The `real` photos, or with `made_up`, that many others that borrow their patches."""
+    def __init__(self, base: TrainedModel, real: Split, vectors: Tensor | None, seed: int) -> None:
+        """The `real` photos, or made-up `vectors` that borrow their patches."""
         self.device, self.cut, self._real = real.device, 0, real
-        self._vectors = None
-        if made_up:
-            vectors, _ = made_up_vectors(base.network, min(made_up, _MOST_PHOTOS), seed)
-            self._vectors = _of_other_things(base.network, vectors.to(self.device), real)
+        self._vectors = vectors
         count = min(len(real if self._vectors is None else self._vectors), _MOST_PHOTOS)
         drawing = base.decoding.changed(sample=True, beam=1, n_best=1, top_k=5, seed=seed)
         self.captions = [
@@ -174,16 +174,7 @@ class Rehearsal:
     def _told(
         self, network: CaptionModel, image: ImageContext, old_image: ImageContext
     ) -> tuple[ImageContext, ImageContext]:
-        """The two contexts, with the bit that says whether a photo is the model's own."""
-        base = self._base
-        if not (isinstance(network, OpenVocabularyModel) and isinstance(base, OpenVocabularyModel)):
-            return image, old_image
-        assert old_image.is_own is not None
-        if self.data.is_made_up:  # some pass as its own, as other things near those will
-            either = torch.rand(len(image.vector), device=image.vector.device) < _AS_OWN
-            return network.as_own(image, either | old_image.is_own), old_image
-        never = torch.zeros_like(old_image.is_own)
-        return network.as_own(image, never), base.as_own(old_image, never)
+        return image, old_image
 
     def _columns(
         self, network: CaptionModel, image: ImageContext, old_image: ImageContext, count: int
@@ -195,3 +186,17 @@ class Rehearsal:
         slots = self._base.tokens(old_image, columns[:, self._base.learnt :], photo)
         moved = network.columns(image, self._new_id[slots], photo)
         return torch.cat([columns[:, : self._base.learnt], moved], dim=1)
+
+
+class OpenRehearsal(Rehearsal):
+    def _told(
+        self, network: CaptionModel, image: ImageContext, old_image: ImageContext
+    ) -> tuple[ImageContext, ImageContext]:
+        """The two contexts, with the bit that says whether a photo is the model's own."""
+        new, base = cast(OpenVocabularyModel, network), cast(OpenVocabularyModel, self._base)
+        assert old_image.is_own is not None
+        if self.data.is_made_up:  # some pass as its own, as other things near those will
+            either = torch.rand(len(image.vector), device=image.vector.device) < _AS_OWN
+            return new.as_own(image, either | old_image.is_own), old_image
+        never = torch.zeros_like(old_image.is_own)
+        return new.as_own(image, never), base.as_own(old_image, never)

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from capnet.captioner import caption_features
 from capnet.captions import Caption
-from capnet.decoding.request import Request
 from capnet.features.photos import CHUNK, Extractor
 from capnet.metrics import segments_of
 from capnet.metrics.cider import cider_of_each
 from capnet.model.folder import TrainedModel, load_model
+from capnet.request import Request
 from capnet.text.style import MARKS
 from capnet.text.tokens import tokenize
 from capnet.training.data import Sources

@@ -10,6 +10,7 @@ from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.training.config import Config
 from capnet.training.data import Sources
 from capnet.training.objectives import Likelihood, Objective, SelfCritical
+from capnet.training.presence import PresenceLoss
 from capnet.training.rehearsal import rehearsals, repeats
 from capnet.training.splits import CaptionedData, Split
 from capnet.training.stand_ins import StandIns, TextOnly, TextToImageMap
@@ -67,13 +68,14 @@ def plan(
     language = [(Likelihood(data, smoothing), 1.0) for data in text_only]
     network = model.network
     rehearsing = settings.finetune.rehearsal > 0 and training.epochs > 0
-    # Rehearsal keeps the trust in open names that swaps teach, and leaves the user's words alone.
-    swaps = (
-        NameSwaps(network) if isinstance(network, OpenVocabularyModel) and not rehearsing else None
-    )
+    swaps, presence = None, None
+    # Rehearsal keeps what these two teach. On a few short captions, swaps would change the user's
+    # words, and the presence head would learn that little is ever present.
+    if isinstance(network, OpenVocabularyModel) and not rehearsing:
+        swaps, presence = NameSwaps(network), PresenceLoss(network)
     passes = repeats(settings, sum(len(data) for data, _ in with_photos))
     captions: list[tuple[Objective, float]] = [
-        (Likelihood(data, smoothing, swaps, not rehearsing), weight * passes)
+        (Likelihood(data, smoothing, swaps, presence), weight * passes)
         for data, weight in with_photos
     ]
     if base and rehearsing:

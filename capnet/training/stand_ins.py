@@ -8,6 +8,7 @@ leave unsaid.
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -23,6 +24,7 @@ from capnet.training.config import TextConfig
 from capnet.training.splits import CaptionedData, Split
 
 _MOST_PAIRS = 2400
+_MOST_WORDS = 55  # of one text, which the text tower cuts at 64 tokens
 _RIDGE = 3.0  # times the number of dimensions
 _FEWEST_PHOTOS = 10  # a word that describes fewer is too rare to be learnt, and adds no variety
 
@@ -78,6 +80,7 @@ class StandIns(CaptionedData):
         vocabulary: Vocabulary,
         text: TextConfig,
     ) -> None:
+        groups = list(map(_read_by_text_tower, groups))
         super().__init__(groups, vocabulary, text)
         self._expected, self._errors = text_to_image.expected(groups), text_to_image.errors
 
@@ -89,6 +92,12 @@ class StandIns(CaptionedData):
         expected = self._expected[indices(photos, self.device)]
         noise = torch.randn(len(photos), len(self._errors), device=self.device)
         return expected.addmm(noise, self._errors).float()
+
+
+def _read_by_text_tower(captions: Sequence[str]) -> Sequence[str]:
+    """Later captions are not in the vector, and would teach the model to invent what they say."""
+    lengths = accumulate(len(caption.split()) for caption in captions)
+    return captions[: max(1, sum(length <= _MOST_WORDS for length in lengths))]
 
 
 def choose_varied(groups: Groups, count: int) -> Groups:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -19,14 +20,8 @@ from capnet.storage.encoder_spec import EncoderSpec
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.calibration import count_rarity
 from capnet.training.config import Config
-from capnet.training.names import (
-    keep_promoted_names,
-    kinds_for,
-    prompt,
-    start_names,
-    start_presence,
-)
-from capnet.training.own_photos import start_from_photos
+from capnet.training.names import inherit_names, kinds_for, prompt, start_names
+from capnet.training.own_photos import remember_photos, start_from_photos
 from capnet.training.splits import Photos, Split
 from capnet.training.trainer import epoch_seed
 
@@ -56,13 +51,17 @@ def first_model(
         count_rarity(network, splits)
         if isinstance(network, GatedModel):
             _start_at_frequencies(network, splits)
-        if isinstance(network, OpenVocabularyModel):
-            start_names(network, TextEmbedder(encoder))
-            start_presence(network)
     known = base.network.learnt if base else len(Vocabulary.MARKERS)
     if isinstance(network, GatedModel) and network.hints and network.learnt > known:
         prompts = [prompt(word, vocabulary) for word in vocabulary.learnt_tokens[known:]]
         network.hints.lexicon[known:] = TextEmbedder(encoder)(prompts)
+    if isinstance(network, OpenVocabularyModel):
+        if base is None:
+            start_names(network, TextEmbedder(encoder), splits)
+        else:
+            inherit_names(network, cast(OpenVocabularyModel, base.network))
+            if settings.finetune.rehearsal:
+                remember_photos(network, known, splits)
     if base and settings.finetune.rehearsal:
         start_from_photos(network, vocabulary, known, splits)
     if settings.text.word_vectors:
@@ -115,6 +114,3 @@ def _inherit(network: CaptionModel, base: CaptionModel) -> None:
         if len(tensor) > known:
             # A new word starts as an average one, and so leaves the old predictions nearly alone.
             tensor[known:] = earlier[name].mean(0) + 0.1 * tensor[known:]
-    if isinstance(network, OpenVocabularyModel) and isinstance(base, OpenVocabularyModel):
-        network.own_photos = base.own_photos
-        keep_promoted_names(network, base.learnt)

@@ -9,13 +9,12 @@ import torch
 from torch import Tensor
 
 from capnet.captioner import caption_features
-from capnet.decoding.request import Request
+from capnet.decoding import Steering
 from capnet.metrics import BLEU_VARIANTS, segments_of
 from capnet.metrics.cider import cider_of_each
 from capnet.model import CaptionModel
-from capnet.model.confidence import predictors, subjects
 from capnet.model.folder import TrainedModel
-from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
+from capnet.request import Request
 from capnet.runtime.devices import in_halves
 from capnet.text.tokens import DANGLING
 from capnet.training.calibration import score_ranks
@@ -82,24 +81,19 @@ def validate(
 
 def _caption(model: TrainedModel, dev: DevSplit) -> tuple[list[str], list[Tensor], list[float]]:
     """The texts, their predictors and, with an open vocabulary, whether each subject is right."""
-    network, request = model.network, Request(model)
+    request = Request(model)
     texts, rows, subject_is_right = [], [], []
     for photos in dev.groups(_BATCH):
         features = dev.features(photos)
         captions = caption_features(request, features)
         texts += [caption.text for caption in captions]
         ids = [model.vocabulary.encode(caption.words) for caption in captions]
-        if not isinstance(network, OpenVocabularyModel):
-            rows.append(predictors(network, features, ids))
-        else:
-            named, subject_predictors = subjects(network, features, ids)
-            rows.append(subject_predictors)
-            for photo, subject in zip(photos, named, strict=True):
-                mentioned = network.name_of[list(chain(*dev.captions[photo]))].tolist()
-                akin = (
-                    network.names.are_akin(subject, name) for name in set(mentioned) - {NO_NAME}
-                )
-                subject_is_right.append(float(subject != NO_NAME and any(akin)))
+        evidence = request.naming.evidence(features, Steering())
+        photo = torch.arange(len(photos), device=features.device)
+        references = [list(chain(*dev.captions[number])) for number in photos]
+        predictors, outcomes = request.naming.judge(evidence, photo, ids, references)
+        rows.append(predictors)
+        subject_is_right += outcomes
     return texts, rows, subject_is_right
 
 

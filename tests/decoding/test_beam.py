@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from capnet import CapnetError
-from capnet.decoding import DecodingOptions, search, trace
+from capnet.decoding import DecodingOptions, Search, search
 from capnet.model import ModelConfig, build_model
 
 PAD, START, END, UNKNOWN = range(4)
@@ -110,7 +110,7 @@ def test_markers_never_appear_and_a_caption_is_never_empty():
 
 def test_the_trace_is_a_tree_that_holds_the_result():
     model, vector, options = random_model(1, words=9, end_bias=2), torch.randn(5), DecodingOptions()
-    steps = trace(model, vector, options)
+    steps = Search(model, vector[None], options).trace()
     assert any(search(model, vector[None], options)[0][0] in step for step in steps)
     for before, after in itertools.pairwise(steps[: options.max_length]):
         parents = {h.words for h in before if not h.finished}

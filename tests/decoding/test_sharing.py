@@ -5,7 +5,7 @@ import torch
 
 from benchmarks.plain_search import plain_search
 from capnet import CapnetError
-from capnet.decoding import DecodingOptions, search, stepper, trace
+from capnet.decoding import DecodingOptions, search, stepper
 from capnet.decoding.beam import Search
 from tests.decoding.test_beam import random_model
 from tests.support import needs_cuda
@@ -28,7 +28,7 @@ def test_the_captions_are_those_of_a_plain_search(architecture, on_host, monkeyp
 
 def test_the_lstm_reads_each_prefix_once_and_finished_photos_cost_nothing(monkeypatch):
     model, features = random_model(2, 20, end_bias=3), torch.randn(30, 5)
-    alone = [trace(model, photo, OPTIONS) for photo in features]
+    alone = [Search(model, photo[None], OPTIONS).trace() for photo in features]
     read, merged, seen, language, merge = [], [], [], model.run_lstm, model.merge
     monkeypatch.setattr(model, "run_lstm", lambda w, s: read.append(len(w)) or language(w, s))
     monkeypatch.setattr(

@@ -69,13 +69,13 @@ def test_a_diverse_list_holds_the_greedy_caption_and_more_words_than_a_beams():
 
 
 def test_agreement_outvotes_a_lone_favourite_and_rare_words_count_most():
-    lone = Hypothesis((4, 5, 6), -3.0, True)
-    crowd = [Hypothesis((7, 8, 9, last), -3.2, True) for last in (10, 11, 12)]
+    lone = Hypothesis((4, 5, 6), -3.0, True, score=-1.14)
+    crowd = [Hypothesis((7, 8, 9, last), -3.2, True, score=-1.04) for last in (10, 11, 12)]
     rarity = np.ones(13, np.float32)
-    assert by_consensus([lone, *crowd], rarity, 0.7)[-1] == lone
+    assert by_consensus([lone, *crowd], rarity)[-1] == lone
     rarity[7:10] = 0.001  # the crowd agrees only on words such as "a"
-    short = [Hypothesis((7, last), -3.2, True) for last in (10, 11, 12)]
-    assert by_consensus([Hypothesis((4, 5), -3.0, True), *short], rarity, 0.7)[0].words == (4, 5)
+    short = [Hypothesis((7, last), -3.2, True, score=-1.48) for last in (10, 11, 12)]
+    assert by_consensus([Hypothesis((4, 5), -3.0, True, -1.39), *short], rarity)[0].words == (4, 5)
 
 
 def test_votes_go_to_the_caption_that_the_draws_resemble_however_unlikely():

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from capnet.decoding.request import Request
+from capnet.request import Request
 
 
 @pytest.fixture
@@ -11,9 +11,9 @@ def keywords(monkeypatch):
     shown, describe_photos = ["square", "blue", "shape"], Request.describe
 
     def with_keywords(request, features):
-        found = tuple(shown[: request._keywords])
+        found = dict.fromkeys(shown[: request._keywords], 0.9)
         return [replace(said, keywords=found) for said in describe_photos(request, features)]
 
-    monkeypatch.setattr("capnet.decoding.request._checked_keywords", lambda count, _: count or 0)
+    monkeypatch.setattr("capnet.request._checked_keywords", lambda count, _: count or 0)
     monkeypatch.setattr(Request, "describe", with_keywords)
     return shown

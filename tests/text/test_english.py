@@ -25,29 +25,10 @@ NAMES = NameList(
     [
         ("a insect on a old bowl", "an insect on an old bowl"),
         ("an ukulele and a hourglass", "a ukulele and an hourglass"),
-        ("a meat in a bowl", "meat in a bowl"),
-        ("a man holding a black binoculars", "a man holding black binoculars"),
-        ("a tomatoes in a bowl", "tomatoes in a bowl"),
-        ("two ripe tomato in a bowl", "two ripe tomatoes in a bowl"),
-        ("a bowl of tomato", "a bowl of tomatoes"),
-        ("a man playing ukulele", "a man playing a ukulele"),
-        ("a slice of tomato", "a slice of tomato"),
-        ("a bowl in front of tomato", "a bowl in front of a tomato"),
-        ("a few tomatoes", "a few tomatoes"),
-        ("a snow covered hill", "a snow covered hill"),
-        ("a man eats tomatoes", "a man eats tomatoes"),
-        ("a black and white insect", "a black and white insect"),
-        ("a bowl bowl", "a bowl"),
-        ("a bowl and a bowl", "a bowl"),
-        ("a man and a man", "a man and a man"),
-        ("a red red panda", "a red panda"),
-        ("a black and black bowl", "a black bowl"),
     ],
 )
-def test_articles_and_number_suit_the_name(found, right):
-    words = english.without_stutter(NAMES.join(found.split()))
-    words = english.with_agreement(words, NAMES, unlearnt=NAMES.forms)
-    assert " ".join(english.with_a_or_an(words, NAMES)) == right
+def test_the_article_suits_the_next_word(found, right):
+    assert " ".join(english.with_a_or_an(NAMES.join(found.split()), NAMES)) == right
 
 
 @pytest.mark.parametrize(
@@ -74,6 +55,15 @@ def test_the_longest_name_is_one_token():
     assert NAMES.join(tokens) == ["a", "red panda", "by", "a", "red", "devil's claw"]
 
 
-def test_a_learnt_name_is_changed_only_where_it_must_be_plural():
-    for found, right in [("a couple of insect", "a couple of insects"), ("a bowl of tomato",) * 2]:
-        assert " ".join(english.with_agreement(found.split(), NAMES, unlearnt=())) == right
+@pytest.mark.parametrize(
+    "found",
+    ["a horse", "a black and white photo of a horse", "a cartoon horse", "a close up of a horse"],
+)
+def test_a_drawing_is_called_that_once(found):
+    assert " ".join(english.as_picture_of(found.split(), "a drawing of")) == "a drawing of a horse"
+
+
+def test_a_drawings_caption_stays_one_phrase():
+    found = "a horse is standing in front of a painting of a barn".split()
+    right = "a drawing of a horse standing in front of a painting of a barn"
+    assert " ".join(english.as_picture_of(found, "a drawing of")) == right

@@ -8,7 +8,6 @@ from capnet import CapnetError
 from capnet.text import name_files
 from capnet.text.name_files import read_name_list
 from capnet.text.names import shipped_names
-from capnet.text.phrases import split_phrases
 from capnet.text.taught import TaughtName
 
 NAMES = shipped_names()[0]
@@ -64,6 +63,9 @@ def test_a_bad_list_is_refused_with_its_line(text, message, tmp_path, monkeypatc
         ("Rex", True, "a close up of the dog", "a close up of Rex"),
         ("Rex", True, "two brown dogs", "Rex and another dog"),
         ("Rex", True, "a group of dogs", "Rex and other dogs"),
+        ("Rex", True, "a man walks a black and white dog", "a man walks Rex"),
+        ("Rex", True, "a man and big dog", "a man and Rex"),
+        ("Sofa", False, "a cat on an old couch", "a cat on an old Sofa"),
         ("the Old One", False, "a tall tree", "the Old One"),
         ("an Acme X2", True, "a wheelchair", "an Acme X2"),
         ("Blue Harbour mug", False, "a blue cup", "a Blue Harbour mug"),
@@ -79,6 +81,6 @@ def test_a_bad_list_is_refused_with_its_line(text, message, tmp_path, monkeypatc
     ],
 )
 def test_a_name_takes_the_right_article_and_number(spelling, is_proper, general, right):
-    (phrase,), _ = split_phrases(general.split(), NAMES)
-    name = TaughtName.of(spelling, NAMES.number(phrase.head), NAMES, is_proper)
-    assert " ".join(name.in_place_of(phrase, NAMES, keep_modifiers=False)) == right
+    words = general.split()
+    name = TaughtName.of(spelling, NAMES.number(words[-1]), NAMES, is_proper)
+    assert " ".join(name.in_place_of(words, len(words) - 1, NAMES)) == right

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, kl_div
 
-from capnet.model.naming import SHARPNESS
+from capnet.model.name_scorer import SHARPNESS
 from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.model.parts import unit_vectors
 

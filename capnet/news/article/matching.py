@@ -12,7 +12,6 @@ import numpy as np
 import torch
 
 from capnet.captioner import caption_features
-from capnet.decoding.request import Request
 from capnet.errors import PhotoError
 from capnet.features.photos import Encoded, Extractor, open_encoder
 from capnet.features.texts import TextEmbedder
@@ -22,6 +21,7 @@ from capnet.model.gated import GatedModel
 from capnet.model.parts import unit_vectors
 from capnet.news.article.reading import FEWEST_WORDS, Article, Mention, rarity
 from capnet.photos.load import Photo
+from capnet.request import Request
 from capnet.runtime.devices import exclusive
 
 _MOST_SENTENCES = 80

@@ -7,9 +7,9 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from capnet.captions import keyword_confidences
-from capnet.decoding.request import Request
 from capnet.errors import CapnetError, PhotoError
 from capnet.features.photos import CHUNK
+from capnet.request import Request
 from capnet.runtime.workers import workers
 from capnet.server.batcher import Result
 from capnet.server.review.entries import Choice, Entry, checked_path

@@ -1,4 +1,4 @@
-"""How far a caption can be trusted, from 0 to 1. `training/calibration.py` fits the numbers."""
+"""The predictors of a caption's confidence. `training/calibration.py` fits their weights."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from capnet.model.base import CaptionModel
 from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
-from capnet.model.parts import unit_vectors
 from capnet.runtime.devices import to_device
 from capnet.text.vocabulary import Vocabulary
+
+Captions = Sequence[Sequence[int]]  # as tokens
 
 
 def with_intercept(inputs: Tensor) -> Tensor:
@@ -18,10 +19,8 @@ def with_intercept(inputs: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def predictors(model: CaptionModel, features: Tensor, captions: Sequence[Sequence[int]]) -> Tensor:
+def word_predictors(model: CaptionModel, features: Tensor, captions: Captions) -> Tensor:
     """[photos, 6], from one caption for each photo. It does not depend on how they were found."""
-    if isinstance(model, OpenVocabularyModel):
-        return subjects(model, features, captions)[1]
     ids = [torch.tensor([Vocabulary.START, *caption, Vocabulary.END]) for caption in captions]
     padded = to_device(pad_sequence(ids, batch_first=True), features.device)
     words, targets = padded[:, :-1], padded[:, 1:, None]
@@ -43,12 +42,11 @@ def predictors(model: CaptionModel, features: Tensor, captions: Sequence[Sequenc
 
 @torch.no_grad()
 def subjects(
-    model: OpenVocabularyModel, features: Tensor, captions: Sequence[Sequence[int]]
+    model: OpenVocabularyModel, masses: Tensor, captions: Captions
 ) -> tuple[list[int], Tensor]:
     """Each caption's subject, which is its likeliest name, and six predictors of its truth."""
     ids = [torch.tensor([Vocabulary.PAD, *caption]) for caption in captions]
-    tokens = to_device(pad_sequence(ids, batch_first=True), features.device)
-    masses = model.scorer(unit_vectors(features)).mass
+    tokens = to_device(pad_sequence(ids, batch_first=True), masses.device)
     names = model.name_of[tokens]
     is_name = names != NO_NAME
     mass, place = (masses.gather(1, names.clamp(min=0)) * is_name).max(dim=1)
@@ -63,13 +61,3 @@ def subjects(
         is_name.sum(dim=1) / 3,
     ]
     return subject, torch.stack(columns, dim=1)
-
-
-def confidences(
-    model: CaptionModel, features: Tensor, captions: Sequence[Sequence[int]]
-) -> list[float]:
-    rank = with_intercept(predictors(model, features, captions)) @ model.confidence.rank
-    if isinstance(model, OpenVocabularyModel):
-        return rank.sigmoid().tolist()
-    realness = with_intercept(model.image.standard(features)) @ model.confidence.realness
-    return (rank.sigmoid() * realness.sigmoid()).tolist()

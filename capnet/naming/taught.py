@@ -14,9 +14,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from capnet.model.naming import SHARPNESS, NameEvidence
+from capnet.model.name_scorer import SHARPNESS, NameScores
 from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.model.parts import unit_vectors
+from capnet.naming.evidence import NamedEvidence, named_evidence
 from capnet.text.name_files import ListedName
 from capnet.text.taught import TaughtName, head_name, is_capitalised, split_article
 
@@ -33,6 +34,8 @@ _INTERCEPT = -9.7
 _NEARLY = 0.8
 _MOST_LIKENESS = 0.8  # or near copies of one photo would match nothing
 _USUAL_LIKENESS = 0.6  # for a single example
+
+_NEAR_SYNONYMS = 0.38  # the cosine above which two names may be guesses at one thing
 
 _LIKELIEST = 64  # names that are kept of a set of examples
 _CANDIDATES = 50  # for each photo
@@ -68,26 +71,25 @@ def summarise(network: OpenVocabularyModel, spelling: str, features: Tensor) -> 
     centre = vectors.mean(dim=0)
     pairs = (float(centre.square().sum()) * count - 1) / max(1, count - 1)
     likeness = min(pairs, _MOST_LIKENESS) if count > 1 else _USUAL_LIKENESS
-    evidence = network.scorer(unit_vectors(features))
-    roots = evidence.probability.sqrt().mean(dim=0)
-    shared_mass = evidence.mass.sqrt().mean(dim=0, keepdim=True).square()
+    evidence = named_evidence(network, features, network.encode_image(features))
+    roots = evidence.names.probability.sqrt().mean(dim=0)
+    shared_mass = evidence.names.mass.sqrt().mean(dim=0, keepdim=True).square()
     general = int(network.scorer.merit(shared_mass).argmax())
     is_distinct = float(shared_mass[0, general]) > 0.5
     family = network.names[general].family
     may_be_person = not is_distinct or family in ("person", "clothing", "part")
-    show_a_person = may_be_person and _share_with_people(network, features) > 0.5
+    show_a_person = may_be_person and _share_with_people(network, evidence) > 0.5
     if show_a_person:
         general = network.names.forms.get("person", general)
     roots, likeliest = roots.topk(min(_LIKELIEST, len(roots)))
     return Examples(spelling, centre, likeness, likeliest, roots, general, show_a_person)
 
 
-def _share_with_people(network: OpenVocabularyModel, features: Tensor) -> float:
-    words = [word for word in ("person", "child") if word in network.vocabulary.learnt_words]
-    if not words:
+def _share_with_people(network: OpenVocabularyModel, evidence: NamedEvidence) -> float:
+    if "person" not in network.vocabulary:
         return 0.0
-    presence = network.presence_logits(features)[:, network.vocabulary.encode(words)]
-    return float((presence.amax(dim=1) > 0).float().mean())
+    (person,) = network.vocabulary.encode(["person"])
+    return float((evidence.chance[:, person] > 0.5).float().mean())
 
 
 class TaughtNames:
@@ -103,12 +105,13 @@ class TaughtNames:
     ) -> None:
         """`vectors` has a text vector for each of `listed`, which may hold a name twice."""
         self.only = only  # whether keywords are limited to these names
-        self._network, self._examples, self._listed = network, examples, listed
+        self.network, self._examples, self._listed = network, examples, listed
         self._vectors = vectors.to(network.image.mean.device)
         self._bias = _LISTED_PRIOR + network.scorer.offset(self._vectors, network.image.mean)
         self._numbers: dict[str, int] = {}
         spellings = [e.spelling for e in examples] + [name.text for name in listed]
         self.spellings = tuple(dict.fromkeys(split_article(text)[1] for text in spellings))
+        self.most_words = max(len(spelling.split()) for spelling in spellings)
         for number, spelling in enumerate(spellings):
             self._numbers.setdefault(_key(spelling), number)
         self._described = {_key(name.text) for name in listed if name.description}
@@ -123,34 +126,37 @@ class TaughtNames:
             self._likeliest = torch.stack([e.likeliest for e in examples])
             self._roots = torch.stack([e.roots for e in examples])
 
-    def find(self, text: str) -> TaughtName | None:
+    def find(self, text: object) -> TaughtName | None:
         """The name that `text` is, in any capitals."""
-        number = self._numbers.get(_key(text))
+        number = self._numbers.get(_key(text)) if isinstance(text, str) else None
         return None if number is None else self._name(number)
 
     def instead_of(self, word: str) -> TaughtName | None:
         """The listed name for the very thing that the model calls `word`."""
-        name = self._network.names.meaning(word)
+        name = self.network.names.meaning(word)
         return self._name(self._twins[name]) if name in self._twins else None
 
-    @torch.inference_mode()
-    def match(self, features: Tensor) -> list[list[Match]]:
+    def are_alike(self, one: int, other: int) -> bool:
+        """Whether two of the model's names may be meant for the same thing."""
+        names, scorer = self.network.names, self.network.scorer
+        return names.are_akin(one, other) or scorer.cosines([one, other])[0][1] > _NEAR_SYNONYMS
+
+    def match(self, evidence: NamedEvidence) -> list[list[Match]]:
         """Each photo's matches, best first. Examples come before the list."""
-        unit = unit_vectors(features)
-        evidence = self._network.scorer(unit)
-        matches: list[list[Match]] = [[] for _ in range(len(features))]
+        unit, scores = unit_vectors(evidence.features), evidence.names
+        matches: list[list[Match]] = [[] for _ in range(len(unit))]
         if self._examples:
-            for of_photo, match in zip(matches, self._by_examples(unit, evidence), strict=True):
+            for of_photo, match in zip(matches, self._by_examples(unit, scores), strict=True):
                 of_photo += [match] if match else []
         if self._listed:
-            for of_photo, listed in zip(matches, self._by_text(unit, evidence), strict=True):
+            for of_photo, listed in zip(matches, self._by_text(unit, scores), strict=True):
                 of_photo += listed
         return matches
 
-    def _by_examples(self, unit: Tensor, evidence: NameEvidence) -> list[Match | None]:
-        similarities = directions(self._network, unit) @ self._centres.T
+    def _by_examples(self, unit: Tensor, scores: NameScores) -> list[Match | None]:
+        similarities = directions(self.network, unit) @ self._centres.T
         similarity, nearest = similarities.topk(min(_CANDIDATES, len(self._centres)))
-        roots = evidence.probability.gather(1, self._likeliest[nearest].flatten(1)).sqrt()
+        roots = scores.probability.gather(1, self._likeliest[nearest].flatten(1)).sqrt()
         overlap = (roots.unflatten(1, (nearest.shape[1], -1)) * self._roots[nearest]).sum(dim=2)
         likeness = self._likeness[nearest]
         odds = _SIMILARITY * similarity + _LIKENESS * likeness + _OVERLAP * overlap + _INTERCEPT
@@ -161,12 +167,12 @@ class TaughtNames:
             for number, probability in zip(numbers.tolist(), best.sigmoid().tolist(), strict=True)
         ]
 
-    def _by_text(self, unit: Tensor, evidence: NameEvidence) -> list[list[Match]]:
-        scorer = self._network.scorer
-        all_own = (SHARPNESS * evidence.similarity + scorer.bias).logsumexp(dim=1, keepdim=True)
+    def _by_text(self, unit: Tensor, scores: NameScores) -> list[list[Match]]:
+        scorer = self.network.scorer
+        all_own = (SHARPNESS * scores.similarity + scorer.bias).logsumexp(dim=1, keepdim=True)
         logits = SHARPNESS * unit @ self._vectors.T + self._bias - all_own
         best, rows = logits.topk(min(_CANDIDATES, len(self._listed)))
-        masses, matches = evidence.mass.cpu().numpy(), []
+        masses, matches = scores.mass.cpu().numpy(), []
         for photo, (of_photo, listed) in enumerate(zip(best.tolist(), rows.tolist(), strict=True)):
             found: dict[str, Match] = {}
             for odds, row in zip(of_photo, listed, strict=True):
@@ -182,20 +188,20 @@ class TaughtNames:
 
     def _twin(self, spelling: str) -> int | None:
         """The model's name that `spelling` is a form or a synonym of. "man" is not "person"."""
-        names, key = self._network.names, _key(spelling)
+        names, key = self.network.names, _key(spelling)
         name = None if key in self._described else names.meaning(key)
         return None if name is None or names[name].family == "person" else name
 
     def _name(self, number: int) -> TaughtName:
         """Worked out when first needed, because a long list has many that no photo shows."""
         if number not in self._grammar:
-            names, row = self._network.names, number - len(self._examples)
+            names, row = self.network.names, number - len(self._examples)
             if row < 0:
                 spelling, general = self._examples[number].spelling, self._examples[number].general
             else:
                 spelling, general = self._listed[row].text, self._general(self._listed[row].text)
             head = head_name(spelling, names)
-            says_what_it_is = head and self._network.are_alike(names.number(head), general)
+            says_what_it_is = head and self.are_alike(names.number(head), general)
             is_one_thing = row < 0 or _key(spelling) in self._described
             is_proper = is_one_thing and is_capitalised(spelling) and not says_what_it_is
             self._grammar[number] = TaughtName.of(spelling, general, names, is_proper)
@@ -206,7 +212,7 @@ class TaughtNames:
         if (twin := self._twin(spelling)) is not None:
             return twin
         row = self._last_rows[_key(spelling)]
-        return self._network.scorer.nearest(self._vectors[row])
+        return self.network.scorer.nearest(self._vectors[row])
 
     @cached_property
     def _last_rows(self) -> dict[str, int]:

@@ -14,10 +14,9 @@ SHARPNESS = 125.0  # nats for a cosine of 1
 _EXACTNESS = 0.3  # a name that covers 40 others must be three times as likely as one of them
 _HUBNESS = 0.5  # the share of a name's similarity to the mean photo that is taken off
 _TYPICALITY = 0.1  # the share of its similarity to the mean name that is added
-RIVALS = 0.38  # the cosine above which two names may be guesses at one thing
 
 
-class NameEvidence(NamedTuple):
+class NameScores(NamedTuple):
     """Each field is [photos, names]."""
 
     similarity: Tensor  # the cosine between the photo's vector and the name's
@@ -76,14 +75,14 @@ class NameScorer(nn.Module):
         directions = normalize(self.centred(torch.tensor(names, device=self.mean.device)))
         return (directions @ directions.T).tolist()
 
-    def forward(self, unit_vectors: Tensor) -> NameEvidence:
+    def forward(self, unit_vectors: Tensor) -> NameScores:
         with full_precision(unit_vectors.device):  # cosines differ by little
             similarity = dot_products(unit_vectors, self.directions) * self.scales
             similarity = similarity + (unit_vectors @ self.mean)[:, None]
         probability = (SHARPNESS * similarity + self.bias).softmax(dim=1)
         narrower, broader = self.lineages
         mass = torch.zeros_like(probability).index_add_(1, broader, probability[:, narrower])
-        return NameEvidence(similarity, probability, mass)
+        return NameScores(similarity, probability, mass)
 
     def merit(self, mass: Tensor) -> Tensor:
         """[photos, names]: how good each is as the photo's name, being both likely and exact."""

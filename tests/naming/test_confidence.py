@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import capnet
 from capnet.model import ModelConfig, build_model
-from capnet.model.confidence import with_intercept
+from capnet.naming.confidence import with_intercept
 from capnet.training.calibration import fit_rank, score_ranks
 from tests.support import DATA, draw, needs_data
 

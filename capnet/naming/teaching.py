@@ -11,10 +11,9 @@ import torch
 from capnet.errors import CapnetError, PhotoError
 from capnet.features.photos import Encoded, Extractor
 from capnet.features.texts import TextEmbedder
-from capnet.model.folder import TrainedModel
 from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.model.parts import unit_vectors
-from capnet.model.taught import Examples, TaughtNames, summarise
+from capnet.naming.taught import Examples, TaughtNames, summarise
 from capnet.photos.find import find_photos
 from capnet.photos.load import Photo
 from capnet.photos.memory import AnyPhoto, as_photos
@@ -33,11 +32,8 @@ _FEWEST_TO_SHOW = 200  # example photos, for a progress bar
 
 
 def teach(
-    model: TrainedModel, extractor: Extractor, sources: NameSources, only_names: bool
+    network: OpenVocabularyModel, extractor: Extractor, sources: NameSources, only_names: bool
 ) -> TaughtNames:
-    network = model.network
-    if not isinstance(network, OpenVocabularyModel):
-        raise CapnetError("`names` needs a model that was trained with model.open_vocabulary")
     listed, photos = _read(sources)
     # A described name has a vector for itself and one for its description; either may match.
     prompts = [(name, text) for name in listed for text in (name.text, name.description) if text]

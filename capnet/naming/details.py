@@ -1,0 +1,73 @@
+"""The rule for details: in the search, a word earns its place by its chance of being true.
+
+docs/open-vocabulary.md has the ablation of each number here.
+"""
+
+import torch
+from torch import Tensor
+
+from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
+from capnet.naming.evidence import NamedEvidence
+from capnet.runtime.devices import indices
+from capnet.text.style import MARKS, SENTENCE_ENDS
+from capnet.text.vocabulary import Vocabulary
+
+THRESHOLD = 0.5  # a word with a higher chance raises a caption's score, and any other lowers it
+GAIN = 4.0  # nats for a difference in chance of 1
+SUBJECT_GAIN = 3.0  # nats for a name that is both sure and exact
+
+# These claim nothing by themselves.
+FUNCTION_WORDS = frozenset(
+    "a an the some its their that is are has and while of in on at to with by for from 's".split()
+)
+_CHECKED = 16  # of a hypothesis's best next words; the others cannot enter a usual beam
+
+
+class WordRules:
+    """What the rule needs to know of each token, whatever the photo."""
+
+    def __init__(self, network: OpenVocabularyModel) -> None:
+        vocabulary, names, device = network.vocabulary, network.names, network.name_of.device
+        free = {*FUNCTION_WORDS, *MARKS, *Vocabulary.MARKERS}
+        self.is_claim = indices([token not in free for token in vocabulary.tokens], device) > 0
+        self.is_stop = indices([token in SENTENCE_ENDS for token in vocabulary.tokens], device) > 0
+        # Two tokens say the same thing if their spans overlap: a name's span holds its kinds'.
+        # Any other word has a span to itself, and so has a person: "a man and a child" are two.
+        is_thing = indices([name.family != "person" for name in names], device) > 0
+        name = network.name_of.clamp(min=0)
+        alone = len(names) + torch.arange(len(vocabulary), device=device)
+        self.spans = network.scorer.spans[:, name].where(
+            (network.name_of != NO_NAME) & is_thing[name], torch.stack([alone, alone + 1])
+        )
+
+
+class DetailGuide:
+    """The search's guide. Its tables have a row for each photo, and the columns of the logits."""
+
+    def __init__(
+        self, network: OpenVocabularyModel, rules: WordRules, evidence: NamedEvidence
+    ) -> None:
+        slots = evidence.image.slot_tokens
+        assert slots is not None
+        learnt = torch.arange(network.learnt, device=slots.device).expand(len(slots), -1)
+        self._tokens, self._rules = torch.cat([learnt, slots], dim=1), rules
+        self.headroom = GAIN * (1 - THRESHOLD)
+        chance, names = evidence.chance.gather(1, self._tokens), network.name_of[self._tokens]
+        merit = network.scorer.merit(evidence.names.mass).gather(1, names.clamp(min=0)).exp()
+        worth = GAIN * (chance - THRESHOLD) + SUBJECT_GAIN * merit * chance * (names != NO_NAME)
+        # The chances know nothing of a fine-tuned model's own photos, or of several sentences.
+        is_judged = ~evidence.is_own[:, None] & (not network.vocabulary.tokenizer.punctuation)
+        self._worth = worth * (rules.is_claim[self._tokens] & is_judged)
+
+    def bonus(self, logprobs: Tensor, words: Tensor, photo: Tensor) -> Tensor:
+        """A word that says again what its sentence has said counts as having no chance."""
+        bonus, rules = self._worth.index_select(0, photo), self._rules
+        best = (logprobs + bonus).topk(min(_CHECKED, bonus.shape[1])).indices
+        said, following = (self._tokens[photo[:, None], columns] for columns in (words, best))
+        stops = rules.is_stop[said].float().cumsum(dim=1)
+        is_said = rules.is_claim[said] & (stops == stops[:, -1:])
+        (start, end), (new_start, new_end) = rules.spans[:, said], rules.spans[:, following]
+        overlaps = (new_start[..., None] < end[:, None]) & (start[:, None] < new_end[..., None])
+        is_repeat = (overlaps & is_said[:, None]).any(dim=2)
+        exact = bonus.gather(1, best).masked_fill(is_repeat, -GAIN * THRESHOLD)
+        return bonus.scatter_(1, best, exact)
