@@ -119,9 +119,10 @@ class Request:
             k.opening if k and not own else "" for k, own in zip(kinds, is_own, strict=True)
         ]
         drafts = self._judged(evidence, list(map(self._worded, found, openings)))
-        keywords = (
-            naming.keywords(evidence, self._keywords) if self._keywords else [{}] * len(found)
-        )
+        keywords: list[dict[str, float]] = [{} for _ in drafts]
+        if self._keywords:
+            shown = naming.keywords(evidence, [best.words for best, *_ in drafts])
+            keywords = [dict(list(each.items())[: self._keywords]) for each in shown]
         descriptions = list(map(self._described, drafts, keywords, kinds, is_own))
         return (
             self._renamed(descriptions, evidence, self._renaming)

@@ -34,6 +34,7 @@ text:
 training:
   epochs: 5
   batch_size: 64
+  name_swaps: 0.2
   other_speeds: {fast: 0.15}
 
 decoding:

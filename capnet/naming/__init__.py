@@ -19,6 +19,8 @@ from capnet.naming.details import DetailGuide, WordRules
 from capnet.naming.evidence import Evidence, NamedEvidence, named_evidence
 from capnet.naming.keywords import keywords
 
+Words = Sequence[Sequence[str]]  # a caption for each photo
+
 
 class Naming(Protocol):
     """`evidence` is what its own method of that name gave. `photo` is each caption's row in it."""
@@ -33,7 +35,7 @@ class Naming(Protocol):
     def own_photos(self, evidence: Any) -> list[bool]:
         """Whether each photo resembles those of fine-tuning."""
 
-    def keywords(self, evidence: Any, count: int) -> list[dict[str, float]]: ...
+    def keywords(self, evidence: Any, captions: Words) -> list[dict[str, float]]: ...
 
     def confidences(self, evidence: Any, photo: Tensor, captions: Captions) -> Tensor: ...
 
@@ -65,8 +67,8 @@ class ClosedNaming:
     def own_photos(self, evidence: Evidence) -> list[bool]:
         return [False] * len(evidence.features)
 
-    def keywords(self, evidence: Evidence, count: int) -> list[dict[str, float]]:
-        return [{} for _ in range(len(evidence.features))]
+    def keywords(self, evidence: Evidence, captions: Words) -> list[dict[str, float]]:
+        return [{} for _ in captions]
 
     def confidences(self, evidence: Evidence, photo: Tensor, captions: Captions) -> Tensor:
         network, features = self._network, evidence.features[photo]
@@ -103,8 +105,8 @@ class OpenNaming:
     def own_photos(self, evidence: NamedEvidence) -> list[bool]:
         return evidence.is_own.tolist()
 
-    def keywords(self, evidence: NamedEvidence, count: int) -> list[dict[str, float]]:
-        return keywords(self._network, evidence, count)
+    def keywords(self, evidence: NamedEvidence, captions: Words) -> list[dict[str, float]]:
+        return keywords(self._network, evidence, captions)
 
     def confidences(self, evidence: NamedEvidence, photo: Tensor, captions: Captions) -> Tensor:
         _, predictors = confidence.subjects(self._network, evidence.names.mass[photo], captions)

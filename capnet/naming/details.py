@@ -3,6 +3,8 @@
 docs/open-vocabulary.md has the ablation of each number here.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -12,8 +14,9 @@ from capnet.runtime.devices import indices
 from capnet.text.style import MARKS, SENTENCE_ENDS
 from capnet.text.vocabulary import Vocabulary
 
-THRESHOLD = 0.5  # a word with a higher chance raises a caption's score, and any other lowers it
-GAIN = 4.0  # nats for a difference in chance of 1
+THRESHOLD = 0.4  # a word with a higher chance raises a caption's score, and any other lowers it
+GAIN = 1.6  # nats for each factor of e in a word's chance
+FLOOR = 0.02  # no chance counts as less than this
 SUBJECT_GAIN = 3.0  # nats for a name that is both sure and exact
 
 # These claim nothing by themselves.
@@ -51,10 +54,12 @@ class DetailGuide:
         assert slots is not None
         learnt = torch.arange(network.learnt, device=slots.device).expand(len(slots), -1)
         self._tokens, self._rules = torch.cat([learnt, slots], dim=1), rules
-        self.headroom = GAIN * (1 - THRESHOLD)
+        self.headroom = -GAIN * math.log(THRESHOLD)
         chance, names = evidence.chance.gather(1, self._tokens), network.name_of[self._tokens]
         merit = network.scorer.merit(evidence.names.mass).gather(1, names.clamp(min=0)).exp()
-        worth = GAIN * (chance - THRESHOLD) + SUBJECT_GAIN * merit * chance * (names != NO_NAME)
+        worth = GAIN * (
+            chance.clamp(min=FLOOR) / THRESHOLD
+        ).log() + SUBJECT_GAIN * merit * chance * (names != NO_NAME)
         # The chances know nothing of a fine-tuned model's own photos, or of several sentences.
         is_judged = ~evidence.is_own[:, None] & (not network.vocabulary.tokenizer.punctuation)
         self._worth = worth * (rules.is_claim[self._tokens] & is_judged)
@@ -69,5 +74,5 @@ class DetailGuide:
         (start, end), (new_start, new_end) = rules.spans[:, said], rules.spans[:, following]
         overlaps = (new_start[..., None] < end[:, None]) & (start[:, None] < new_end[..., None])
         is_repeat = (overlaps & is_said[:, None]).any(dim=2)
-        exact = bonus.gather(1, best).masked_fill(is_repeat, -GAIN * THRESHOLD)
+        exact = bonus.gather(1, best).masked_fill(is_repeat, GAIN * math.log(FLOOR / THRESHOLD))
         return bonus.scatter_(1, best, exact)

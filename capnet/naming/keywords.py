@@ -1,33 +1,35 @@
 """The distinct things that a photo shows."""
 
+from collections.abc import Sequence
+
 from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.naming.evidence import NamedEvidence
+from capnet.text.english import is_head
 
 MOST_KEYWORDS = 50
 
-LEAST_CHANCE = 0.1
+LEAST_CHANCE = 0.03
 SAME_THING = 0.7  # the cosine between two names above which only one is a keyword
 
 
 def keywords(
-    network: OpenVocabularyModel, evidence: NamedEvidence, count: int
+    network: OpenVocabularyModel, evidence: NamedEvidence, captions: Sequence[Sequence[str]]
 ) -> list[dict[str, float]]:
-    """Each photo's keywords with their chances: its subject, and then the surest."""
-    names, scorer = network.names, network.scorer
-    chance = evidence.chance.index_select(1, network.forms_of[:, 0])  # [photos, names]
-    subjects = scorer.merit(evidence.names.mass * chance).argmax(dim=1).tolist()
-    ranked = scorer.merit(chance * (chance >= LEAST_CHANCE)).topk(min(MOST_KEYWORDS, len(names)))
-    found = []
-    for subject, best, chances in zip(subjects, ranked.indices.tolist(), chance.cpu(), strict=True):
-        candidates = [subject, *(name for name in best if chances[name] >= LEAST_CHANCE)]
-        cosines = scorer.cosines(candidates)
-        chosen: list[int] = []
+    """Each photo's keywords with their chances: its subject, and then the surest.
+
+    They are taken from the names with most mass, and those that its caption has.
+    """
+    names, scorer, found = network.names, network.scorer, []
+    chance = evidence.chance.index_select(1, network.forms_of[:, 0]).cpu()  # [photos, names]
+    ranked = scorer.merit(evidence.names.mass).topk(min(MOST_KEYWORDS, len(names))).indices
+    for best, chances, words in zip(ranked.tolist(), chance, captions, strict=True):
+        said = [names.number(w) for place, w in enumerate(words) if is_head(words, place, names)]
+        subject, *rest = [name for name in best if chances[name] >= LEAST_CHANCE] or best[:1]
+        candidates = [subject, *said, *rest]
+        cosines, chosen = scorer.cosines(candidates), [0]
         for place, name in enumerate(candidates):
-            if not any(
-                cosines[place][i] > SAME_THING or names.are_akin(name, candidates[i])
-                for i in chosen
-            ):
+            is_same = (cosines[place][i] > SAME_THING for i in chosen)
+            if not any(is_same) and not any(names.are_akin(name, candidates[i]) for i in chosen):
                 chosen.append(place)
-        others = sorted((candidates[i] for i in chosen[1:count]), key=lambda name: -chances[name])
-        found.append({names[name].text: float(chances[name]) for name in (subject, *others)})
+        found.append({names[candidates[i]].text: float(chances[candidates[i]]) for i in chosen})
     return found

@@ -15,7 +15,7 @@ from capnet.training.splits import CaptionedData
 
 _BATCH = 32
 _LEAST_LOG_ODDS = -4.0  # a word that is less likely is never a close call
-_PENALTY = 10.0
+_PENALTY = 3.0
 
 
 @torch.no_grad()

@@ -47,6 +47,7 @@ class TrainingConfig(Settings):
     learning_rate: float = Field(default=3e-3, gt=0)
     weight_decay: float = Field(default=0.05, ge=0)
     label_smoothing: float = Field(default=0.1, ge=0, lt=1)
+    name_swaps: float = Field(default=0.3, ge=0, le=1)  # open vocabulary: the share of photos
     gradient_clip: float = Field(default=1.0, gt=0)
     mixed_precision: bool = True  # on CUDA only
     encoder_blocks: int = Field(default=0, ge=0)  # how many of its last to train

@@ -3,8 +3,10 @@
 import logging
 import math
 from collections.abc import Sequence
+from itertools import chain
 
 import torch
+from torch import Tensor
 
 from capnet.features.texts import TextEmbedder
 from capnet.model.kinds import KindClassifier, shipped_kinds
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 _MENTIONS = 0.3  # nats of prior for each factor of e in the captions that have a name
 _LISTS = 0.8  # and for each public label list that has it
 _FAMILIES = {"person": -2.0, "place": -1.5, "part": -1.5}  # these are seldom what a photo is of
+_ASSUMED_RIGHT = 0.5  # photos, so that a name that training hardly meets keeps its prior
 
 
 def prompt(word: str, vocabulary: Vocabulary) -> str:
@@ -43,7 +46,30 @@ def start_names(network: OpenVocabularyModel, embed: TextEmbedder, train: Sequen
     by_family = torch.tensor([_FAMILIES.get(name.family, 0.0) for name in network.names])
     offset = network.scorer.offset(vectors, network.image.mean)
     network.scorer.bias.copy_(network.scorer.prior + by_family + offset)
+    network.scorer.bias += log_share_in_right_sense(network, train)
     start_presence(network, train)
+
+
+@torch.no_grad()
+def log_share_in_right_sense(network: OpenVocabularyModel, train: Sequence[Split]) -> Tensor:
+    """[names]: of a name's probability in training, the part in photos of its own family.
+
+    A text vector mixes all of a word's senses. "nanny" is a goat in the list, but is near photos of
+    children, whose captions mention no animal.
+    """
+    families = sorted({name.family for name in network.names})
+    family_of = torch.tensor([families.index(name.family) for name in network.names])
+    right, total = torch.zeros(2, len(network.names))
+    for split in train:
+        for photos in split.groups(256):
+            has_family = torch.zeros(len(photos), len(families))
+            for row, photo in enumerate(photos):
+                names = network.name_of[list(chain(*split.captions[photo]))]
+                has_family[row, family_of[names[names != NO_NAME]]] = 1
+            probability = network.scorer(torch.cat(list(split.unit_vectors(photos)))).probability
+            right += (probability * has_family[:, family_of]).sum(dim=0)
+            total += probability.sum(dim=0)
+    return ((right + _ASSUMED_RIGHT) / (total + _ASSUMED_RIGHT)).log()
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from capnet.model import ImageContext
-from capnet.model.open_vocabulary import OpenVocabularyModel
+from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 from capnet.runtime.devices import to_device
 from capnet.text.english import is_plural
 from capnet.text.gender import NEUTRAL
@@ -41,10 +41,8 @@ def implied_words(vocabulary: Vocabulary) -> list[list[int]]:
         if (name := names.meaning(word)) is None:
             table.append(by_stem[stem(word)])
             continue
-        numbers = {
-            False,
-            is_plural(NEUTRAL.get(word, word) if NEUTRAL.get(word) in names.forms else word, names),
-        }
+        neutral = NEUTRAL.get(word, word)  # "men" is as plural as "people"
+        numbers = {False, is_plural(neutral if neutral in names.forms else word, names)}
         words = [w for above in names.lineage(name) for n in numbers for w in by_name[above, n]]
         table.append([*words, token] if token < len(vocabulary.learnt_tokens) else words)
     return table
@@ -69,7 +67,13 @@ class PresenceLoss:
         """`tokens` [rows] are all the words of the captions, and `photo` [rows] is each one's."""
         assert image.presence is not None
         mentioned = torch.zeros_like(image.presence)
-        mentioned[photo[:, None], self._implied[tokens]] = mentioned.new_ones(())
+        # A name before another is only a modifier: "orange cat" implies no fruit.
+        is_name = self._network.name_of[tokens] != NO_NAME
+        itself = tokens.where(tokens < self._network.learnt, Vocabulary.PAD)
+        implied = itself[:, None].where(
+            (is_name & is_name.roll(-1))[:, None], self._implied[tokens]
+        )
+        mentioned[photo[:, None], implied] = mentioned.new_ones(())
         ends = (tokens == Vocabulary.END).float()
         captions = ends.new_zeros(len(mentioned)).index_add_(0, photo, ends).clamp(min=1)
         # The odds that some caption has a word grow about in step with the number of captions.

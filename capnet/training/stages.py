@@ -72,7 +72,7 @@ def plan(
     # Rehearsal keeps what these two teach. On a few short captions, swaps would change the user's
     # words, and the presence head would learn that little is ever present.
     if isinstance(network, OpenVocabularyModel) and not rehearsing:
-        swaps, presence = NameSwaps(network), PresenceLoss(network)
+        swaps, presence = NameSwaps(network, training.name_swaps), PresenceLoss(network)
     passes = repeats(settings, sum(len(data) for data, _ in with_photos))
     captions: list[tuple[Objective, float]] = [
         (Likelihood(data, smoothing, swaps, presence), weight * passes)

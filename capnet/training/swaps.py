@@ -22,7 +22,6 @@ from capnet.text.vocabulary import Vocabulary
 from capnet.training.batches import Batch
 from capnet.training.splits import CaptionedData
 
-_SHARE = 0.3  # of the photos
 _SUBJECT_RANK = 8  # a subject is akin to one of the photo's likeliest names
 _NEIGHBOURS = 150  # the new name is one of this many that are nearest the old
 _SEARCHED = 10 * _NEIGHBOURS  # and among this many nearest names of any family
@@ -31,12 +30,13 @@ _KEPT = -1  # the group of the names in those families
 
 
 class NameSwaps:
-    def __init__(self, network: OpenVocabularyModel) -> None:
-        self._network = network
+    def __init__(self, network: OpenVocabularyModel, share: float) -> None:
+        """`share` of the photos get a swap, if they have a subject."""
+        self._network, self._share = network, share
 
     def batch(self, data: CaptionedData, photos: Sequence[int]) -> Batch:
         batch = data.batch(photos)
-        chosen = (torch.rand(len(photos)) < _SHARE).nonzero()[:, 0]
+        chosen = (torch.rand(len(photos)) < self._share).nonzero()[:, 0]
         draws = torch.rand(len(photos))[chosen]
         if not len(chosen):
             return batch

@@ -146,7 +146,7 @@ def test_the_loss_of_an_open_vocabulary_in_bfloat16_is_near_that_in_fp32():
     network, vocabulary = random_network()
     data = TextOnly([["a name0 runs", "a name7"]] * 20, network.image, vocabulary, TextConfig())
     data.features = lambda photos: torch.randn(len(photos), 50, 64)
-    objective, losses = objectives.Likelihood(data, 0.1, NameSwaps(network)), []
+    objective, losses = objectives.Likelihood(data, 0.1, NameSwaps(network, 0.3)), []
     for is_mixed in (False, True):
         torch.manual_seed(0)
         with torch.autocast("cpu", enabled=is_mixed), torch.no_grad():  # as a GPU works it out

@@ -163,7 +163,7 @@ def test_a_swap_moves_the_photo_to_the_name_that_its_captions_get():
             features = network.scorer.centred(torch.tensor([1] * len(photos)))
             return make_batch(features, self.captions)
 
-    batch = NameSwaps(network).batch(Data(), range(60))
+    batch = NameSwaps(network, 0.3).batch(Data(), range(60))
     written = network.name_of[batch.targets[1::4]]
     nearest = network.scorer(batch.features).probability.argmax(dim=1)
     swapped = written != 0
