@@ -1,6 +1,7 @@
 """The figures of docs/taught-names.md and docs/fine-tuning.md, on Caltech-101 and other photos.
 
 python -m benchmarks.teaching examples CALTECH
+python -m benchmarks.teaching everyday COCO OBJECTS SYNONYMS   as for benchmarks.truth
 python -m benchmarks.teaching list LABELS PHOTOS
 python -m benchmarks.teaching names CALTECH OUT        writes OUT/data, and trains OUT/run
 python -m benchmarks.teaching paragraphs FLICKR8K OUT  the same
@@ -16,6 +17,7 @@ import shutil
 import tempfile
 import time
 from argparse import ArgumentParser
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,7 @@ import numpy as np
 
 import capnet
 from benchmarks.naming import holds_a_name, read_rows
+from benchmarks.truth import CocoObjects, Nouns, read_objects
 from capnet.captioner import caption_job
 from capnet.features.photos import Encoded
 from capnet.features.texts import TextEmbedder
@@ -89,6 +92,34 @@ def examples(caltech: Path) -> dict[str, Any]:
     by_name = dict(zip(map(str.title, _invented(20)), taught, strict=True))
     captioner = capnet.Captioner.load(names={name: photos[:5] for name, photos in by_name.items()})
     return _naming(captioner, {name: photos[5:25] for name, photos in by_name.items()}, others)
+
+
+def everyday(coco: Path, objects: Path, synonyms: Path) -> dict[str, Any]:
+    """Ten of COCO's objects at a time, each taught from five cluttered test photos.
+
+    A photo is of an object if it is labelled with it and most of its captions name it.
+    """
+    find, labels = CocoObjects(synonyms.read_text().splitlines(), Nouns()), read_objects(objects)
+    photos_of: dict[str, list[Path]] = defaultdict(list)
+    present = {}
+    for example in capnet.load_dataset(coco).test:
+        mentions = Counter(thing for caption in example.captions for thing in find(caption))
+        labelled = labels.get(example.photo.stem, set())
+        present[example.photo] = labelled | mentions.keys()
+        for thing in sorted(labelled - {"person"}):
+            if 2 * mentions[thing] > len(example.captions):
+                photos_of[thing].append(example.photo)
+    things = sorted(thing for thing, photos in photos_of.items() if len(photos) >= 12)
+    random.Random(0).shuffle(things)
+    shipped, rounds = capnet.Captioner.load(), []
+    for taught in (things[start : start + 10] for start in range(0, len(things) - 9, 10)):
+        by_name = dict(
+            zip(map(str.title, _invented(10)), map(photos_of.__getitem__, taught), strict=True)
+        )
+        captioner = shipped.with_names({name: photos[:5] for name, photos in by_name.items()})
+        others = [photo for photo, shown in present.items() if shown.isdisjoint(taught)]
+        rounds.append(_naming(captioner, {name: p[5:] for name, p in by_name.items()}, others))
+    return {"things": 10 * len(rounds)} | {k: np.mean([r[k] for r in rounds]) for k in rounds[0]}
 
 
 def listed(labels: Path, folder: Path) -> dict[str, Any]:
@@ -164,6 +195,7 @@ def paragraphs(flickr8k: Path, out: Path) -> dict[str, Any]:
 def main() -> None:
     checks: dict[str, Any] = {
         "examples": examples,
+        "everyday": everyday,
         "list": listed,
         "names": invented_names,
         "paragraphs": paragraphs,

@@ -32,7 +32,7 @@ text:
   min_count: 10
 
 training:
-  epochs: 5
+  epochs: 4
   batch_size: 64
   name_swaps: 0.2
   other_speeds: {fast: 0.15}

@@ -33,6 +33,9 @@ class WordRules:
         vocabulary, names, device = network.vocabulary, network.names, network.name_of.device
         free = {*FUNCTION_WORDS, *MARKS, *Vocabulary.MARKERS}
         self.is_claim = indices([token not in free for token in vocabulary.tokens], device) > 0
+        self.writes_paragraphs = vocabulary.tokenizer.punctuation
+        if self.writes_paragraphs:  # they may repeat any word but a name
+            self.is_claim &= network.name_of != NO_NAME
         self.is_stop = indices([token in SENTENCE_ENDS for token in vocabulary.tokens], device) > 0
         # Two tokens say the same thing if their spans overlap: a name's span holds its kinds'.
         # Any other word has a span to itself, and so has a person: "a man and a child" are two.
@@ -60,9 +63,10 @@ class DetailGuide:
         worth = GAIN * (
             chance.clamp(min=FLOOR) / THRESHOLD
         ).log() + SUBJECT_GAIN * merit * chance * (names != NO_NAME)
-        # The chances know nothing of a fine-tuned model's own photos, or of several sentences.
-        is_judged = ~evidence.is_own[:, None] & (not network.vocabulary.tokenizer.punctuation)
+        # The chances know nothing of a fine-tuned model's own photos, or of paragraphs.
+        is_judged = ~evidence.is_own[:, None] & (not rules.writes_paragraphs)
         self._worth = worth * (rules.is_claim[self._tokens] & is_judged)
+        self._repeat = GAIN * math.log(FLOOR / THRESHOLD) * (is_judged | rules.writes_paragraphs)
 
     def bonus(self, logprobs: Tensor, words: Tensor, photo: Tensor) -> Tensor:
         """A word that says again what its sentence has said counts as having no chance."""
@@ -74,5 +78,5 @@ class DetailGuide:
         (start, end), (new_start, new_end) = rules.spans[:, said], rules.spans[:, following]
         overlaps = (new_start[..., None] < end[:, None]) & (start[:, None] < new_end[..., None])
         is_repeat = (overlaps & is_said[:, None]).any(dim=2)
-        exact = bonus.gather(1, best).masked_fill(is_repeat, GAIN * math.log(FLOOR / THRESHOLD))
+        exact = self._repeat[photo].where(is_repeat, bonus.gather(1, best))
         return bonus.scatter_(1, best, exact)

@@ -13,6 +13,7 @@ from capnet.decoding import DecodingOptions, Steering, search
 from capnet.decoding.beam import Search
 from capnet.encoders import Encoder
 from capnet.features.photos import CHUNK, Extractor
+from capnet.naming import naming_for
 from tests import support
 from tests.decoding.test_beam import random_model
 from tests.devices.stand_in import DEVICE, DeviceError
@@ -37,6 +38,15 @@ def network_and_features(architecture):
     return random_model(2, 20, architecture, end_bias=3), torch.randn(6, 5)
 
 
+@torch.inference_mode()
+def guided_search(network, features, options, steering):
+    naming = naming_for(network)
+    evidence = naming.evidence(features, steering)
+    return Search(
+        network, features, options, steering, evidence.image, naming.guide(evidence)
+    ).run()
+
+
 @pytest.mark.parametrize("architecture", ["merge", "inject", "open vocabulary"])
 @pytest.mark.parametrize("decoder", DECODERS)
 def test_a_decoder_finds_the_cpus_captions_and_waits_once_in_four_steps(
@@ -44,11 +54,11 @@ def test_a_decoder_finds_the_cpus_captions_and_waits_once_in_four_steps(
 ):
     network, features = network_and_features(architecture)
     options = DecodingOptions(max_length=8).changed(**DECODERS[decoder][0])
-    steering = Steering(**DECODERS[decoder][1], guided=True)
-    expected = search(network, features, options, steering)
+    steering = Steering(**DECODERS[decoder][1])
+    expected = guided_search(network, features, options, steering)
     network, features = network.to(DEVICE), features.to(DEVICE)
     with waits_in(Search, "step") as steps, waits_in(Search, "run") as searches:
-        found = search(network, features, options, steering)
+        found = guided_search(network, features, options, steering)
     for ours, wanted in zip(found, expected, strict=True):
         assert [(h.words, h.finished) for h in ours] == [(h.words, h.finished) for h in wanted]
         assert [h.logprob for h in ours] == pytest.approx([h.logprob for h in wanted], abs=1e-3)

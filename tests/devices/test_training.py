@@ -218,7 +218,7 @@ def test_batches_grow_on_a_gpu_unless_the_config_or_a_small_dataset_forbids(
 
 
 @pytest.mark.parametrize(
-    "module", ["training.batches", "training.swaps", "model.open_vocabulary", "encoders.encoder"]
+    "module", ["training.batches", "training.swaps", "training.presence", "encoders.encoder"]
 )
 def test_a_tensor_that_is_left_on_the_host_is_noticed(train, activity, monkeypatch, module):
     monkeypatch.setattr(f"capnet.{module}.to_device", lambda tensor, device: tensor)

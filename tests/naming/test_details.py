@@ -31,7 +31,7 @@ NAMES = NameList(
     ]
 )
 LEARNT = "a on red sits sitting animal dog dogs couch sofa person man child .".split()
-REPEAT = -details.GAIN * details.THRESHOLD
+REPEAT = details.GAIN * math.log(details.FLOOR / details.THRESHOLD)
 
 
 def random_network(punctuation=False):
@@ -70,9 +70,9 @@ def bonus(network, evidence, so_far, word):
 
 def test_a_word_gains_above_the_threshold_and_loses_below_it():
     network = random_network()
-    evidence = photo(network, {"red": details.THRESHOLD + 0.25, "sits": details.THRESHOLD - 0.125})
-    assert bonus(network, evidence, "a", "red") == pytest.approx(details.GAIN / 4)
-    assert bonus(network, evidence, "a dog", "sits") == pytest.approx(-details.GAIN / 8)
+    evidence = photo(network, {"red": 1.5 * details.THRESHOLD, "sits": details.THRESHOLD / math.e})
+    assert bonus(network, evidence, "a", "red") == pytest.approx(details.GAIN * math.log(1.5))
+    assert bonus(network, evidence, "a dog", "sits") == pytest.approx(-details.GAIN)
     assert bonus(network, evidence, "a dog", "on") == bonus(network, evidence, "a dog on", "a") == 0
 
 
@@ -99,16 +99,16 @@ def test_of_two_sure_names_for_the_subject_the_narrower_gains_more():
 def test_a_thing_that_the_sentence_has_named_has_no_second_chance(so_far, word, is_repeat):
     network = random_network()
     evidence = photo(network, dict.fromkeys(network.vocabulary.words, 1.0))
-    right = REPEAT if is_repeat else details.GAIN * (1 - details.THRESHOLD)
+    right = REPEAT if is_repeat else -details.GAIN * math.log(details.THRESHOLD)
     assert bonus(network, evidence, so_far, word) == pytest.approx(right)
 
 
-def test_own_photos_and_paragraphs_are_only_kept_from_repeats():
+def test_own_photos_are_not_judged_and_a_paragraph_is_only_kept_from_repeating_a_name():
     plain, with_stops = random_network(), random_network(punctuation=True)
-    own = replace(photo(plain, {}), is_own=torch.tensor([True]))
-    for network, evidence in ((plain, own), (with_stops, photo(with_stops, {}))):
-        assert bonus(network, evidence, "a", "red") == 0
-        assert bonus(network, evidence, "a dog on a", "dog") == REPEAT
+    own, other = replace(photo(plain, {}), is_own=torch.tensor([True])), photo(with_stops, {})
+    assert bonus(plain, own, "a", "red") == bonus(plain, own, "a dog on a", "dog") == 0
+    assert bonus(with_stops, other, "a red dog on a", "red") == 0
+    assert bonus(with_stops, other, "a dog on a", "dog") == pytest.approx(REPEAT)
 
 
 def test_the_guided_search_finds_the_best_of_all_captions_and_reports_its_plain_logprob():
@@ -174,12 +174,19 @@ def test_an_open_name_takes_the_presence_of_the_nearest_learnt_name_above_it():
 
 def test_keywords_are_distinct_and_stop_where_none_is_likely():
     network = random_network()
-    chances = {"beagle": 0.75, "dog": 0.9, "animal": 1, "otter": 0.2, "beaver": 0.15, "couch": 0.8}
-    evidence = photo(network, chances | {"person": 0.001}, {"beagle": 1, "dog": 1, "animal": 1})
-    (found,) = naming_for(network).keywords(evidence, 5)
+    chances = {
+        "beagle": 0.75,
+        "dog": 0.9,
+        "otter": 0.2,
+        "beaver": 0.15,
+        "couch": 0.8,
+        "child": 0.001,
+    }
+    masses = {"child": 0.5, "beagle": 0.3, "dog": 0.3, "otter": 0.1, "beaver": 0.05}
+    caption = "a beagle on a sofa".split()
+    (found,) = naming_for(network).keywords(photo(network, chances, masses), [caption])
     assert list(found) == ["beagle", "couch", "otter"]
     assert list(found.values()) == pytest.approx([0.75, 0.8, 0.2])
-    assert list(naming_for(network).keywords(evidence, 1)[0]) == ["beagle"]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.nn.functional import normalize
 
 import capnet
 from capnet.datasets import Example
@@ -13,6 +14,7 @@ from capnet.text.vocabulary import Vocabulary
 from capnet.training.chances import fit_chances
 from capnet.training.config import TextConfig
 from capnet.training.degraded import degraded_copies
+from capnet.training.names import log_share_in_right_sense
 from capnet.training.presence import PresenceLoss
 from capnet.training.splits import CaptionedData
 from capnet.training.stand_ins import _read_by_text_tower
@@ -81,3 +83,18 @@ def test_calibration_brings_a_words_chance_to_its_share_of_the_dev_photos():
     assert chance() > 0.9
     fit_chances(network, {"chance_weights": network.chance_weights.clone()}, [dev], [])
     assert chance() == pytest.approx(0.25, abs=0.03)
+
+
+def test_a_name_that_is_near_photos_of_another_family_loses_its_prior():
+    network = random_network()
+    otter, couch, child = (network.names.forms[name] for name in ("otter", "couch", "child"))
+
+    class Train(CaptionedData):
+        features = None
+
+        def unit_vectors(self, photos):
+            yield normalize(network.scorer.centred(torch.tensor([couch, child] * 10)[photos]))
+
+    train = Train([["a dog"], ["a man"]] * 10, network.vocabulary, TextConfig())
+    shares = log_share_in_right_sense(network, [train]).exp()
+    assert shares[[couch, child, otter]].tolist() == pytest.approx([0.5 / 10.5, 1, 1], abs=1e-3)
