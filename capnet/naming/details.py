@@ -60,9 +60,8 @@ class DetailGuide:
         self.headroom = -GAIN * math.log(THRESHOLD)
         chance, names = evidence.chance.gather(1, self._tokens), network.name_of[self._tokens]
         merit = network.scorer.merit(evidence.names.mass).gather(1, names.clamp(min=0)).exp()
-        worth = GAIN * (
-            chance.clamp(min=FLOOR) / THRESHOLD
-        ).log() + SUBJECT_GAIN * merit * chance * (names != NO_NAME)
+        worth = GAIN * (chance.clamp(min=FLOOR) / THRESHOLD).log()
+        worth += SUBJECT_GAIN * merit * chance * (names != NO_NAME)
         # The chances know nothing of a fine-tuned model's own photos, or of paragraphs.
         is_judged = ~evidence.is_own[:, None] & (not rules.writes_paragraphs)
         self._worth = worth * (rules.is_claim[self._tokens] & is_judged)

@@ -67,43 +67,42 @@ class Renaming:
         twins = [Match(twin, 0.0) for twin in map(self._twin, words) if twin]
         written, confidence = list(self._asked_for), 0.0
         for name in self._asked_for:
-            general, is_opening = self._names[name.general].text, name in self._opening
+            general = self._names[name.general].text
+            if name in self._opening and general in words:
+                words = name.in_place_of(words, words.index(general), self._names)
+                continue
             match = next((match for match in matches if match.name == name), Match(name, 0.0))
-            place = words.index(general) if is_opening and general in words else None
-            renamed = self._renamed(words, match, chance, place)
-            is_usable = renamed and (is_opening or allowed(renamed, words))
+            renamed = self._renamed(words, match, chance, is_first=True)
+            is_usable = renamed and allowed(renamed, words)
             words = renamed if is_usable else name.added_to(words, self._names)
         for match in (*matches, *twins):
             is_new = not any(self.taught.are_alike(match.name.general, n.general) for n in written)
             if is_new and match.is_likely and not self._is_banned(match.name):
-                match = (
-                    match._replace(probability=min(match.probability, MAIN)) if written else match
-                )
-                if (renamed := self._renamed(words, match, chance)) and allowed(renamed, words):
+                renamed = self._renamed(words, match, chance, is_first=not written)
+                if renamed and allowed(renamed, words):
                     words, written = renamed, [*written, match.name]
                     confidence = match.probability if match.has_examples else confidence
         return tuple(words), confidence
 
     def _renamed(
-        self, words: Sequence[str], match: Match, chance: Tensor, place: int | None = None
+        self, words: Sequence[str], match: Match, chance: Tensor, is_first: bool
     ) -> list[str]:
         """With the name for the same thing, or for the model's worse guess at it; else nothing."""
-        names, name, is_main = self._names, match.name, match.probability > MAIN
+        names, name, is_main = self._names, match.name, is_first and match.probability > MAIN
         heads = {p: names.number(w) for p, w in enumerate(words) if is_head(words, p, names)}
-        family, tokens = names[name.general].family, self.taught.network.vocabulary.encode(words)
-        akin = [p for p, head in heads.items() if names.are_akin(head, name.general)]
-        guesses = [
-            p
-            for p, head in heads.items()
-            if (self.taught.are_alike(head, name.general) or (is_main and p == min(heads)))
-            and (match.has_examples or chance[tokens[p]] < match.probability)
-            and (
-                names[head].family == family
-                or {"person", "place"}.isdisjoint({names[head].family, family})
+        for place, head in heads.items():
+            if names.are_akin(head, name.general):
+                return name.in_place_of(words, place, names)
+        tokens = self.taught.network.vocabulary.encode(words)
+        for place, head in heads.items():
+            families = {names[head].family, names[name.general].family}
+            may_be_same = len(families) == 1 or families.isdisjoint({"person", "place"})
+            is_guess = self.taught.are_alike(head, name.general) or (
+                is_main and place == min(heads)
             )
-        ]
-        if places := akin + guesses if place is None else [place]:
-            return name.in_place_of(words, places[0], names)
+            is_worse = match.has_examples or chance[tokens[place]] < match.probability
+            if may_be_same and is_guess and is_worse:
+                return name.in_place_of(words, place, names)
         is_unknown = names.meaning(name.text.lower()) is None  # else the model chose not to say it
         return name.added_to(words, names) if is_main and (match.has_examples or is_unknown) else []
 

@@ -47,11 +47,11 @@ class TaughtName:
         is_part = start > 0 and not determiner and words[start - 1] == "of"  # "a slice of pizza"
         rest = list(words[place + 1 :])
         if not self.plural:
-            others = (
-                ["another", names.named(head).text] if determiner == ["two"] else ["other", head]
-            )
-            phrase = [*self.alone(), "and", *others] if is_several else self.alone()
-            start = 0 if is_several and is_part else start  # not "a herd of Daisy"
+            another = ["another", names.named(head).text]
+            others = ["and", *(another if determiner == ["two"] else ["other", head])]
+            phrase = self.alone() + others if is_several else self.alone()
+            if is_several and is_part:  # not "a herd of Daisy"
+                start = _phrase_start(words, max(0, start - 2), names)
             rest = rest[2:] if rest[:2] == ["that", "is"] else rest
         elif is_several or is_part or determiner not in ([], ["a"], ["an"]):
             phrase = [*determiner, *modifiers, self.plural if is_several else self.text]
@@ -65,10 +65,8 @@ class TaughtName:
 def _phrase_start(words: Sequence[str], head: int, names: NameList) -> int:
     """Where the determiner, or else the first modifier, of a noun phrase is."""
     for start in range(head, 0, -1):
-        before, after_name = (
-            words[start - 1],
-            start > 1 and names.meaning(words[start - 2]) is not None,
-        )
+        before = words[start - 1]
+        after_name = start > 1 and names.meaning(words[start - 2]) is not None
         joins_modifiers = before == "and" and start < head and not after_name  # "black and white"
         ends = (is_link(before, names) and not joins_modifiers) or before == "'s"
         if words[start] in DETERMINERS or ends or (after_name and is_verb([before])):

@@ -65,6 +65,7 @@ def test_a_bad_list_is_refused_with_its_line(text, message, tmp_path, monkeypatc
         ("Rex", True, "a group of dogs", "Rex and other dogs"),
         ("Rex", True, "a man walks a black and white dog", "a man walks Rex"),
         ("Rex", True, "a man and big dog", "a man and Rex"),
+        ("Rex", True, "a man with a large pack of dogs", "a man with Rex and other dogs"),
         ("Sofa", False, "a cat on an old couch", "a cat on an old Sofa"),
         ("the Old One", False, "a tall tree", "the Old One"),
         ("an Acme X2", True, "a wheelchair", "an Acme X2"),
