@@ -59,6 +59,15 @@ def read_rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
+def labelled_photos(
+    labels: Path, folder: Path, split: str
+) -> tuple[list[Path], list[dict[str, str]]]:
+    """The photos of a split, and each one's row of `names.tsv`."""
+    names = {row["label"]: row for row in read_rows(labels / "names.tsv")}
+    rows = [row for row in read_rows(labels / "photos.tsv") if row["split"] == split]
+    return [folder / row["path"] for row in rows], [names[row["label"]] for row in rows]
+
+
 def main() -> None:
     parser = ArgumentParser("python -m benchmarks.naming", description=__doc__)
     parser.add_argument("labels", type=Path)
@@ -67,11 +76,9 @@ def main() -> None:
     parser.add_argument("--speed")
     parser.add_argument("--split", default="test")
     arguments = parser.parse_args()
-    names = {row["label"]: row for row in read_rows(arguments.labels / "names.tsv")}
-    rows = [r for r in read_rows(arguments.labels / "photos.tsv") if r["split"] == arguments.split]
+    photos, labels = labelled_photos(arguments.labels, arguments.photos, arguments.split)
     captioner = capnet.Captioner.load(arguments.model, speed=arguments.speed)
-    captions = captioner.caption([arguments.photos / row["path"] for row in rows], keywords=5)
-    print(json.dumps(naming(captions, [names[row["label"]] for row in rows])))
+    print(json.dumps(naming(captioner.caption(photos, keywords=5), labels)))
 
 
 if __name__ == "__main__":

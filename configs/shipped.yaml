@@ -39,5 +39,4 @@ training:
 
 decoding:
   beam: 5
-  length_penalty: 0
   no_repeat_ngram: 2

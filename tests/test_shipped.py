@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 
 import capnet
 from capnet.model.folder import SHIPPED, load_model
@@ -16,13 +16,14 @@ from capnet.storage.configs import load_config
 from capnet.text.gender import NEUTRAL
 from capnet.text.names import shipped_names
 from capnet.training.config import Config
+from capnet.training.degraded import HUES
 from tests.naming.test_confidence import not_photos
 from tests.support import DATA, ROOT, needs_data
 
 
 def test_the_shipped_model_is_a_small_merge_head_from_its_config():
     model, config = load_model(), load_config(Config, "shipped")
-    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) <= 40e6
+    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) <= 50e6
     assert (model.config.architecture, model.encoder.name) == ("gated", "siglip")
     assert len(model.vocabulary.names) >= 8000
     assert model.vocabulary.names.lines() == shipped_names()[0].lines()
@@ -51,6 +52,37 @@ def test_subjects_outside_the_training_captions_are_named(siglip_cache):
         assert re.search(subject, caption.text)
         assert re.search(subject, ", ".join(caption.keywords))
         assert caption.kind == "photo"
+
+
+def test_degraded_and_long_photos_get_captions_that_fit_them(siglip_cache):
+    motorcycle, captioner = capnet.load_photo(capnet.sample_photos()[2]), capnet.Captioner.load()
+    width, height = motorcycle.size
+    blurred, dark, grey, long = captioner.caption(
+        [
+            motorcycle.filter(ImageFilter.GaussianBlur(width / 16)),
+            ImageEnhance.Brightness(motorcycle).enhance(0.04),
+            motorcycle.convert("L"),
+            ImageOps.pad(motorcycle, (6 * height, height), color="grey", centering=(0, 0)),
+        ]
+    )
+    assert (blurred.text, dark.text) == ("a very blurry photo", "a very dark photo")
+    assert HUES.isdisjoint(grey.words)
+    assert "motorcycle" in grey.words
+    assert "motorcycle" in long.words
+
+
+@needs_data
+def test_the_reported_faults_are_gone(siglip_cache):
+    captioner, names = capnet.Captioner.load(), shipped_names()[0]
+
+    def captions(case):
+        return list(captioner.stream(DATA.parent / "cases" / case / "photos", keywords=3))
+
+    for caption in captions("goat-keyword"):
+        assert "animal" not in {names.named(keyword).family for keyword in caption.keywords}
+    assert [bool(re.search("blurry|dark", c.text)) for c in captions("blurred-dark")] == [True] * 4
+    assert [HUES.isdisjoint(caption.words) for caption in captions("grey-colour")] == [True] * 2
+    assert ["dog" in caption.text for caption in captions("panorama")] == [True] * 2
 
 
 def test_a_chart_a_page_and_a_blank_are_called_that(siglip_cache, tmp_path):

@@ -11,19 +11,20 @@ from torch import Tensor
 from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 from capnet.naming.evidence import NamedEvidence
 from capnet.runtime.devices import indices
+from capnet.text.gender import NEUTRAL
 from capnet.text.style import MARKS, SENTENCE_ENDS
 from capnet.text.vocabulary import Vocabulary
 
-THRESHOLD = 0.4  # a word with a higher chance raises a caption's score, and any other lowers it
-GAIN = 1.6  # nats for each factor of e in a word's chance
+THRESHOLD = 0.44  # a word with a higher chance raises a caption's score, and any other lowers it
+GAIN = 2.3  # nats for each factor of e in a word's chance
 FLOOR = 0.02  # no chance counts as less than this
-SUBJECT_GAIN = 3.0  # nats for a name that is both sure and exact
+SUBJECT_GAIN = 4.5  # nats for a sure and exact name of anything but a person
 
 # These claim nothing by themselves.
 FUNCTION_WORDS = frozenset(
     "a an the some its their that is are has and while of in on at to with by for from 's".split()
 )
-_CHECKED = 16  # of a hypothesis's best next words; the others cannot enter a usual beam
+CHECKED = 16  # of a hypothesis's best next words; the others cannot enter a usual beam
 
 
 class WordRules:
@@ -38,13 +39,15 @@ class WordRules:
             self.is_claim &= network.name_of != NO_NAME
         self.is_stop = indices([token in SENTENCE_ENDS for token in vocabulary.tokens], device) > 0
         # Two tokens say the same thing if their spans overlap: a name's span holds its kinds'.
-        # Any other word has a span to itself, and so has a person: "a man and a child" are two.
-        is_thing = indices([name.family != "person" for name in names], device) > 0
-        name = network.name_of.clamp(min=0)
-        alone = len(names) + torch.arange(len(vocabulary), device=device)
-        self.spans = network.scorer.spans[:, name].where(
-            (network.name_of != NO_NAME) & is_thing[name], torch.stack([alone, alone + 1])
-        )
+        # But "a man and a child" are two people, so a person's name has a span to itself. So has
+        # any other word, and one such as "man" that shares its name with "woman".
+        name, tokens = network.name_of.clamp(min=0), torch.arange(len(vocabulary), device=device)
+        is_name = indices([token not in NEUTRAL for token in vocabulary.tokens], device) > 0
+        is_name &= network.name_of != NO_NAME
+        self.is_thing = is_name & (indices([n.family != "person" for n in names], device)[name] > 0)
+        alone = len(names) + name.where(is_name, len(names) + tokens)
+        own_spans = torch.stack([alone, alone + 1])
+        self.spans = network.scorer.spans[:, name].where(self.is_thing, own_spans)
 
 
 class DetailGuide:
@@ -57,11 +60,11 @@ class DetailGuide:
         assert slots is not None
         learnt = torch.arange(network.learnt, device=slots.device).expand(len(slots), -1)
         self._tokens, self._rules = torch.cat([learnt, slots], dim=1), rules
-        self.headroom = -GAIN * math.log(THRESHOLD)
+        self.headroom = GAIN * math.log(1 / THRESHOLD)
         chance, names = evidence.chance.gather(1, self._tokens), network.name_of[self._tokens]
         merit = network.scorer.merit(evidence.names.mass).gather(1, names.clamp(min=0)).exp()
         worth = GAIN * (chance.clamp(min=FLOOR) / THRESHOLD).log()
-        worth += SUBJECT_GAIN * merit * chance * (names != NO_NAME)
+        worth += SUBJECT_GAIN * merit * rules.is_thing[self._tokens]
         # The chances know nothing of a fine-tuned model's own photos, or of paragraphs.
         is_judged = ~evidence.is_own[:, None] & (not rules.writes_paragraphs)
         self._worth = worth * (rules.is_claim[self._tokens] & is_judged)
@@ -70,7 +73,7 @@ class DetailGuide:
     def bonus(self, logprobs: Tensor, words: Tensor, photo: Tensor) -> Tensor:
         """A word that says again what its sentence has said counts as having no chance."""
         bonus, rules = self._worth.index_select(0, photo), self._rules
-        best = (logprobs + bonus).topk(min(_CHECKED, bonus.shape[1])).indices
+        best = (logprobs + bonus).topk(min(CHECKED, bonus.shape[1])).indices
         said, following = (self._tokens[photo[:, None], columns] for columns in (words, best))
         stops = rules.is_stop[said].float().cumsum(dim=1)
         is_said = rules.is_claim[said] & (stops == stops[:, -1:])

@@ -26,12 +26,12 @@ _LISTED_PRIOR = 4.0  # nats; that of a common name of the model's own
 # A listed name's log odds against all of those, to be written, and to be the best of the list.
 _LIKELY, _POSSIBLE = -3.5, -8.0
 # The log odds that a photo matches a name's examples are a linear function of:
-_SIMILARITY = 22.7  # its mean cosine to them, about the mean photo
-_LIKENESS = -7.1  # their mean cosine to each other
-_OVERLAP = 8.0  # the Bhattacharyya coefficient of its name probabilities and theirs
-_INTERCEPT = -9.7
+_SIMILARITY = 9.2  # its mean cosine to them, about the mean photo
+_LIKENESS = -9.8  # their mean cosine to each other
+_OVERLAP = 15.5  # the Bhattacharyya coefficient of its name probabilities and theirs
+_INTERCEPT = -4.5
 # So that one mug is not every mug, a photo must be nearly as like the examples as they are alike.
-_NEARLY = 0.8
+_NEARLY = 0.2  # less than their likeness, at most
 _MOST_LIKENESS = 0.8  # or near copies of one photo would match nothing
 _USUAL_LIKENESS = 0.6  # for a single example
 
@@ -160,7 +160,7 @@ class TaughtNames:
         overlap = (roots.unflatten(1, (nearest.shape[1], -1)) * self._roots[nearest]).sum(dim=2)
         likeness = self._likeness[nearest]
         odds = _SIMILARITY * similarity + _LIKENESS * likeness + _OVERLAP * overlap + _INTERCEPT
-        best, place = odds.masked_fill(similarity < _NEARLY * likeness, -math.inf).max(dim=1)
+        best, place = odds.masked_fill(similarity < likeness - _NEARLY, -math.inf).max(dim=1)
         numbers = nearest.gather(1, place[:, None])[:, 0]
         return [
             Match(self._name(number), probability, has_examples=True) if probability > 0.5 else None

@@ -20,7 +20,7 @@ from capnet.text.tokens import tokenize
 Captions = tuple[str, ...]
 
 _SIDE = 320  # pixels, the most that a copy has
-_HUES = frozenset(
+HUES = frozenset(
     "beige blond blonde blue brown colorful colourful gold golden green maroon orange pink purple "
     "red tan teal turquoise yellow".split()
 )
@@ -48,7 +48,7 @@ def degraded_copies(examples: Sequence[Example], count: int, folder: Path) -> li
 
 
 def _grey(image: Image.Image, captions: Captions, rng: Generator) -> tuple[Image.Image, Captions]:
-    return image.convert("L"), tuple(c for c in captions if _HUES.isdisjoint(tokenize(c)))
+    return image.convert("L"), tuple(c for c in captions if HUES.isdisjoint(tokenize(c)))
 
 
 def _blurred(

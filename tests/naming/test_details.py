@@ -91,6 +91,7 @@ def test_of_two_sure_names_for_the_subject_the_narrower_gains_more():
         ("a dog on", "dogs", True),
         ("a couch on a", "sofa", True),
         ("a man on a", "man", True),
+        ("a child on", "childs", True),
         ("a beagle on a", "otter", False),
         ("a man on a", "child", False),
         ("a dog . a", "dog", False),
