@@ -27,7 +27,7 @@ class Caption:
     words: tuple[str, ...]  # the model's tokens
     finished: bool  # False if the length or likelihood limit cut it short
     kind: str | None = None  # of picture, such as "photo"; None if the model cannot tell
-    keywords: tuple[str, ...] = ()  # with `keywords`, what is shown, surest first
+    keywords: tuple[str, ...] = ()  # with `keywords`, what is shown, the subject first
     alternatives: tuple[Caption, ...] = ()  # with `n_best`, the runners-up in order
     doubtful: bool = False  # with `min_confidence`, whether it is below that
     _keyword_support: tuple[float, ...] = field(default=(), repr=False, compare=False)

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 from capnet.naming.evidence import NamedEvidence
-from capnet.runtime.devices import indices
+from capnet.runtime.devices import indices, to_device
+from capnet.text.english import is_link
 from capnet.text.gender import NEUTRAL
 from capnet.text.style import MARKS, SENTENCE_ENDS
 from capnet.text.vocabulary import Vocabulary
@@ -19,6 +20,8 @@ THRESHOLD = 0.44  # a word with a higher chance raises a caption's score, and an
 GAIN = 2.3  # nats for each factor of e in a word's chance
 FLOOR = 0.02  # no chance counts as less than this
 SUBJECT_GAIN = 4.5  # nats for a sure and exact name of anything but a person
+RARE = 7.0  # the rarity of a name that about one training photo in 1,000 has
+EARLY_END = 2.6  # nats for ending on such a name, where the model would go on with a link word
 
 # These claim nothing by themselves.
 FUNCTION_WORDS = frozenset(
@@ -48,6 +51,10 @@ class WordRules:
         alone = len(names) + name.where(is_name, len(names) + tokens)
         own_spans = torch.stack([alone, alone + 1])
         self.spans = network.scorer.spans[:, name].where(self.is_thing, own_spans)
+        rarity = to_device(torch.from_numpy(network.token_rarity()), device)
+        self.is_rare_thing = self.is_thing & (rarity > RARE)
+        links = [i for i, word in enumerate(vocabulary.learnt_tokens) if is_link(word, names)]
+        self.links = indices(links, device)
 
 
 class DetailGuide:
@@ -66,7 +73,7 @@ class DetailGuide:
         worth = GAIN * (chance.clamp(min=FLOOR) / THRESHOLD).log()
         worth += SUBJECT_GAIN * merit * rules.is_thing[self._tokens]
         # The chances know nothing of a fine-tuned model's own photos, or of paragraphs.
-        is_judged = ~evidence.is_own[:, None] & (not rules.writes_paragraphs)
+        self._is_judged = is_judged = ~evidence.is_own[:, None] & (not rules.writes_paragraphs)
         self._worth = worth * (rules.is_claim[self._tokens] & is_judged)
         self._repeat = GAIN * math.log(FLOOR / THRESHOLD) * (is_judged | rules.writes_paragraphs)
 
@@ -81,4 +88,16 @@ class DetailGuide:
         overlaps = (new_start[..., None] < end[:, None]) & (start[:, None] < new_end[..., None])
         is_repeat = (overlaps & is_said[:, None]).any(dim=2)
         exact = self._repeat[photo].where(is_repeat, bonus.gather(1, best))
-        return bonus.scatter_(1, best, exact)
+        bonus.scatter_(1, best, exact)
+        if words.shape[1]:
+            ending = self._ending(logprobs, said[:, -1])
+            bonus[:, Vocabulary.END] = ending * self._is_judged[photo, 0]
+        return bonus
+
+    def _ending(self, logprobs: Tensor, last: Tensor) -> Tensor:
+        """People seldom stop at a name, so the model would invent a scene for an unfamiliar one."""
+        goes_on = logprobs.index_select(1, self._rules.links).logsumexp(dim=1)
+        ends = logprobs[:, Vocabulary.END]
+        may_end = self._rules.is_rare_thing[last] & (ends > -math.inf)
+        lift = (goes_on - EARLY_END - ends).clamp(min=0).masked_fill(~may_end, 0)
+        return lift.masked_fill(~self._rules.is_claim[last], GAIN * math.log(FLOOR / THRESHOLD))

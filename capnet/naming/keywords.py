@@ -15,10 +15,7 @@ SAME_THING = 0.7  # the cosine between two names above which only one is a keywo
 def keywords(
     network: OpenVocabularyModel, evidence: NamedEvidence, captions: Sequence[Sequence[str]]
 ) -> list[dict[str, float]]:
-    """Each photo's keywords with their chances: its subject, and then the surest.
-
-    They are taken from the names with most mass, and those that its caption has.
-    """
+    """Each photo's keywords with their chances: its subject, its caption's things, then others."""
     names, scorer, found = network.names, network.scorer, []
     chance = evidence.chance.index_select(1, network.forms_of[:, 0]).cpu()  # [photos, names]
     ranked = scorer.merit(evidence.names.mass).topk(min(MOST_KEYWORDS, len(names))).indices

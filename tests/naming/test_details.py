@@ -112,6 +112,18 @@ def test_own_photos_are_not_judged_and_a_paragraph_is_only_kept_from_repeating_a
     assert bonus(with_stops, other, "a dog on a", "dog") == pytest.approx(REPEAT)
 
 
+def test_a_caption_may_end_on_a_rare_name_and_not_on_a_function_word():
+    network = random_network()
+    dog, couch, a, on = network.vocabulary.encode(["dog", "couch", "a", "on"])
+    network.rarity[couch] = details.RARE + 1
+    evidence = photo(network, {})
+    logprobs = torch.full((4, network.learnt + evidence.image.slot_tokens.shape[1]), -30.0)
+    logprobs[:, on], logprobs[:, Vocabulary.END] = -0.5, torch.tensor([-9, -9, -9, -math.inf])
+    words, first = torch.tensor([[couch], [dog], [a], [couch]]), torch.zeros(4, dtype=torch.long)
+    ends = naming_for(network).guide(evidence).bonus(logprobs, words, first)[:, Vocabulary.END]
+    assert ends.tolist() == pytest.approx([8.5 - details.EARLY_END, 0, REPEAT, 0], abs=1e-4)
+
+
 def test_the_guided_search_finds_the_best_of_all_captions_and_reports_its_plain_logprob():
     network, words = random_network(), ["a", "red", "dog", "beagle", "couch"]
     evidence = photo(network, {"red": 0.1, "dog": 1, "beagle": 1, "couch": 0.95}, {"beagle": 1})
