@@ -54,7 +54,7 @@ SYNONYMS = ["person, man", "dog, puppy", "hot dog", "couch, sofa", "chair, seat"
 
 @needs_wordnet
 def test_truth_counts_objects_and_attested_words():
-    references = [["Two puppies sleep."], ["a toilet by train tracks"]]
+    references = [["A puppy sleeps."], ["a toilet by train tracks"]]
     truth = Truth(references, [{"couch", "chair"}, {"toilet"}], SYNONYMS, Nouns())
     found = truth(["dogs sleeping on a red sofa", "men eat hot dogs on the seat of a toilet"])
     assert (found["chair_s"], found["objects_named"]) == (50, 66.67)

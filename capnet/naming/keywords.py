@@ -28,5 +28,6 @@ def keywords(
             is_same = (cosines[place][i] > SAME_THING for i in chosen)
             if not any(is_same) and not any(names.are_akin(name, candidates[i]) for i in chosen):
                 chosen.append(place)
-        found.append({names[candidates[i]].text: float(chances[candidates[i]]) for i in chosen})
+        shown = {names[candidates[i]].text: float(chances[candidates[i]]) for i in chosen}
+        found.append(shown | {names[subject].text: 1.0})  # it takes the caption's confidence
     return found

@@ -199,7 +199,7 @@ def test_keywords_are_distinct_and_stop_where_none_is_likely():
     caption = "a beagle on a sofa".split()
     (found,) = naming_for(network).keywords(photo(network, chances, masses), [caption])
     assert list(found) == ["beagle", "couch", "otter"]
-    assert list(found.values()) == pytest.approx([0.75, 0.8, 0.2])
+    assert list(found.values()) == pytest.approx([1, 0.8, 0.2])
 
 
 @pytest.mark.parametrize(

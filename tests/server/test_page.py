@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pytest
+import torch
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
@@ -177,11 +178,11 @@ def test_a_review_from_the_keyboard_alone(serve, visit, photos):
 
 
 def test_search_and_least_confident_first(serve, visit, photos, monkeypatch):
-    def confidences(network, features, captions):
-        thirds = (tuple(network.vocabulary.decode(ids))[2:3] for ids in captions)
-        return [{("circle",): 0.9, ("square",): 0.5}.get(word, 0.2) for word in thirds]
+    def confidences(naming, evidence, photo, captions):
+        thirds = (tuple(naming._network.vocabulary.decode(ids))[2:3] for ids in captions)
+        return torch.tensor([{("circle",): 0.9, ("square",): 0.5}.get(w, 0.2) for w in thirds])
 
-    monkeypatch.setattr("capnet.captioner.confidences", confidences)
+    monkeypatch.setattr("capnet.naming.OpenNaming.confidences", confidences)
     page, by_name = captioned(visit, serve(photos)), ["circle.png", "square.png", "triangle.png"]
     expect(card(page, "triangle.png")).to_contain_text("20%")
     press(page, "s")
