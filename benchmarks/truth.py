@@ -79,11 +79,11 @@ class CocoObjects:
         words, found = words_of(text), []
         while words:
             forms = self._nouns.singular(word := words.pop(0))
+            forms += [word.replace("men", "man"), re.sub("ies$", "y", word)]
             following = self._nouns.singular(words[0]) if words else []
             pairs = [f"{word} {form}" for form in following]
             if pair := next((p for p in pairs if p in _PAIRS or p in self._object), None):
                 forms, words = [_PAIRS.get(pair, pair)], words[1:]
-            forms += [word.replace("men", "man"), re.sub("ies$", "y", word)]
             found += [form for form in forms if form in self._object][:1]
         if "toilet" in found:
             found = [wording for wording in found if wording != "seat"]
