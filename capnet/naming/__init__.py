@@ -17,7 +17,7 @@ from capnet.naming import confidence
 from capnet.naming.confidence import Captions, with_intercept
 from capnet.naming.details import DetailGuide, WordRules
 from capnet.naming.evidence import Evidence, NamedEvidence, named_evidence
-from capnet.naming.keywords import keywords
+from capnet.naming.keywords import find_keywords
 
 Words = Sequence[Sequence[str]]  # a caption for each photo
 
@@ -106,7 +106,7 @@ class OpenNaming:
         return evidence.is_own.tolist()
 
     def keywords(self, evidence: NamedEvidence, captions: Words) -> list[dict[str, float]]:
-        return keywords(self._network, evidence, captions)
+        return find_keywords(self._network, evidence, captions)
 
     def confidences(self, evidence: NamedEvidence, photo: Tensor, captions: Captions) -> Tensor:
         _, predictors = confidence.subjects(self._network, evidence.names.mass[photo], captions)

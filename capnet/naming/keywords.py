@@ -12,7 +12,7 @@ LEAST_CHANCE = 0.03
 SAME_THING = 0.7  # the cosine between two names above which only one is a keyword
 
 
-def keywords(
+def find_keywords(
     network: OpenVocabularyModel, evidence: NamedEvidence, captions: Sequence[Sequence[str]]
 ) -> list[dict[str, float]]:
     """Each photo's keywords with their chances: its subject, its caption's things, then others."""
