@@ -1,9 +1,13 @@
 """From photos or their features to captions. Nothing else makes a `Caption`."""
 
 import copy
+import functools
+import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
 from typing import Any, Literal, Self, overload
 
 import numpy as np
@@ -17,8 +21,9 @@ from capnet.features.photos import Encoded, Extractor, open_encoder
 from capnet.model.folder import ModelSource, TrainedModel, load_model
 from capnet.model.gated import GatedModel
 from capnet.naming import naming_for
+from capnet.naming.folder_names import FILE_NAME, nearest_taught_folder, read_names
 from capnet.naming.taught import TaughtNames
-from capnet.naming.teaching import NameSources, teach
+from capnet.naming.teaching import Lessons, NameSources, read_lessons, teach
 from capnet.photos.find import find_photos
 from capnet.photos.load import Photo, photo_path
 from capnet.photos.memory import AnyPhoto, as_photos, shown_photos
@@ -26,6 +31,8 @@ from capnet.request import Description, Request
 from capnet.runtime.devices import exclusive, pick_device
 from capnet.runtime.workers import workers
 from capnet.text.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
 
 Photos = AnyPhoto | Iterable[AnyPhoto]
 
@@ -47,6 +54,7 @@ class Captioner:
         self._model, self._device = model, device
         self._naming = naming_for(model.network)
         self._taught: TaughtNames | None = None
+        self._lessons, self._only_names = Lessons([], {}), False
         self._extractor = Extractor(open_encoder(model, device, speed, no_cache), need_cache=False)
         with exclusive(device):
             model.network.to(device)
@@ -80,9 +88,23 @@ class Captioner:
         mapping from names to their photos, or a list of those. With `only_names`, keywords are
         limited to them.
         """
+        self._naming.named_network("names")
+        return self._teaching(read_lessons(names), only_names)
+
+    def with_more_names(self, examples: Mapping[str, Sequence[Photo]]) -> Self:
+        """The same, with the names that this one knows, and these examples besides."""
+        photos = {name: list(own) for name, own in self._lessons.photos.items()}
+        for name, more in examples.items():
+            photos[name] = [*photos.get(name, []), *more]
+        if not any(examples.values()):
+            return self
+        return self._teaching(self._lessons._replace(photos=photos), self._only_names)
+
+    def _teaching(self, lessons: Lessons, only_names: bool) -> Self:
         captioner, network = copy.copy(self), self._naming.named_network("names")
+        captioner._lessons, captioner._only_names = lessons, only_names
         with exclusive(self._device):
-            captioner._taught = teach(network, self._extractor, names, only_names)
+            captioner._taught = teach(network, self._extractor, lessons, only_names)
         return captioner
 
     @property
@@ -196,6 +218,26 @@ def caption_photos(
     """For photos that were found already. An error among them keeps its place."""
     request, extractor = caption_job(captioner, **options)
     return (caption for _, caption in caption_stream(request, extractor, photos))
+
+
+def caption_with_folder_names(
+    captioner: Captioner, photos: Iterable[Photo | PhotoError], options: Mapping[str, Any]
+) -> Iterator[Caption | PhotoError]:
+    """Each photo also gets the names that were taught in its folder, or in the nearest above."""
+    taught_in = functools.cache(nearest_taught_folder)
+
+    @functools.lru_cache(maxsize=8)
+    def captioner_of(folder: Path | None) -> Captioner:
+        names = read_names(folder) if folder else {}
+        if folder and names:
+            log.info("using the %d name(s) in %s", len(names), folder / FILE_NAME)
+        return captioner.with_more_names(names)
+
+    def folder_of(photo: Photo | PhotoError) -> Path | None:
+        return taught_in(Path(photo).parent) if isinstance(photo, str | os.PathLike) else None
+
+    for folder, group in groupby(photos, folder_of):
+        yield from caption_photos(captioner_of(folder), group, **options)
 
 
 def caption_job(captioner: Captioner, /, **options: Any) -> tuple[Request, Extractor]:

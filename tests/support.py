@@ -25,6 +25,8 @@ from capnet.cli import main
 from capnet.encoders.preprocessing import normalise, to_square
 from capnet.encoders.spec import Architecture, fill
 from capnet.encoders.weights import locate
+from capnet.photos.descriptions import PhotoDescription
+from capnet.server.review.sidecars import XmpSidecars
 from capnet.storage.encoder_spec import Preprocessing
 from capnet.training import calibration
 
@@ -138,6 +140,21 @@ def draw_dataset(folder, count, seed=0, colours=tuple(COLOURS)):
         captions[f"{seed}-{i:04d}.png"] = f"a {colour} {shape} on white"
     write_csv(folder / "captions.csv", [("image", "caption"), *captions.items()])
     return captions
+
+
+def describe(photo, **fields):
+    """Into its XMP sidecar, as the review page would."""
+    XmpSidecars(Path(photo).parent).write(Path(photo), PhotoDescription(**fields))
+
+
+def camera_exif():
+    exif = Image.Exif()
+    exif[272] = "R5"
+    exif.get_ifd(0x8769)[0x9003] = "2024:05:05 10:00:00"
+    return exif
+
+
+SAME_SHOT = b"the RAW file of an R5 at 2024:05:05 10:00:00"
 
 
 def write_csv(path, rows, **dialect):

@@ -27,6 +27,18 @@ _LONGEST_LABEL = 2  # words
 _LABELS = 3
 _LONGEST_QUOTE = 100  # characters
 _WORD = re.compile(r"[^\W\d_]{3}|[^\W\d_a-z][^\W\d_]")  # "Go", but not a formula's "if"
+# An e-mail address, a phone or card number, or a key: what a page must not publish as text.
+_PRIVATE = re.compile(
+    r"""
+    \w@\w | \w\ ?@\ ?[\w-]+\.
+    | (?<!\d) (?!(?:(?:19|20)\d\d\D*){2}(?!\d) | \d{4}-\d\d-\d\d)  # but for years and dates,
+      \d(?:[\ ()./-]{0,2}\d){6}                                    # seven digits or more
+    | [*\u2022]{4}\W*\d\d
+    | (?a: (?=[\w+/=-]*\d)[\w+/=-]{16} | [\w+/=-]{28} )
+    | (?i: \b(?:password|passcode|pin|secret|token|key)\s*[:=]\s*\S )
+    """,
+    re.VERBOSE,
+)
 _MENU = re.compile(r"File Edit\b.*|.*\bEdit View\b.*|((File|Edit|View|Tools|Window|Help) ?)+")
 
 
@@ -69,7 +81,7 @@ class Graphics:
         quote = largest_text(self._read(decode_photo(content, caption.image, _SIDE)))
         if not quote and is_svg(content):
             quote = svg_title(content)
-        if not quote:
+        if not quote or _PRIVATE.search(quote):
             return caption.text
         kind = re.sub(r"(?i)^an? ", "", caption.text.removesuffix("."))
         if caption.text[0].isupper():
@@ -117,7 +129,8 @@ def largest_text(lines: list[TextLine]) -> str:
     worded = [
         line
         for line in lines
-        if _WORD.search(line.text) and not any(line.is_level_with(menu) for menu in menus)
+        if _WORD.search(line.text) and not _PRIVATE.search(line.text)
+        if not any(line.is_level_with(menu) for menu in menus)
     ]
     if not worded:
         return ""

@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,12 @@ class Findings:
 
     images: list[MissingAlt]
     prose: str = ""  # the page's words, without code
+
+
+def as_control(image: MissingAlt) -> MissingAlt:
+    """For an image that is all that a link or a button holds."""
+    obstacle = "all that a link or button holds, so its alt text must say what that does"
+    return replace(image, notation=None, obstacle=obstacle)
 
 
 def _as_entities(characters: str, text: str) -> str:

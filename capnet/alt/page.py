@@ -11,7 +11,8 @@ from pathlib import Path
 from capnet.alt.diff import paired_diff, split_lines
 from capnet.alt.missing import MissingAlt
 from capnet.errors import CapnetError
-from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text, read_bytes, write_bytes
+from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text, read_bytes
+from capnet.storage.writing import write_bytes
 
 _LINE_END = re.compile(r"\r\n?|\n")
 

@@ -22,7 +22,7 @@ def serve(arguments: Namespace) -> int:
         raise CapnetError(f"{folder}: no such folder")
     doubt = DoubtPolicy(arguments.min_confidence)
     token = arguments.token if arguments.token is not None else os.environ.get("CAPNET_TOKEN")
-    for module in ("fastapi", "fastapi_offline", "python_multipart", "uvicorn"):
+    for module in ("fastapi", "fastapi_offline", "python_multipart", "uvicorn", "watchfiles"):
         optional(module, "serve")
     from capnet.server.run import address, listen, open_server
 
@@ -38,7 +38,11 @@ def serve(arguments: Namespace) -> int:
         ) as server,
     ):
         print(address(listener), flush=True)
-        what = f"the review page of {folder}, and the API" if folder else "the API"
+        what = (
+            f"the review page of {folder}, and the API"
+            if folder
+            else "a page to drop photos on, and the API"
+        )
         log.info("serving %s (see /docs). Ctrl-C stops it", what)
         with suppress(KeyboardInterrupt):  # how a server is meant to end
             server.run([listener])

@@ -53,9 +53,9 @@ class DatasetFolder:
         return _first_split(words) or self.split_of_folder(file.parent)
 
     def split_of_folder(self, folder: Path) -> str | None:
-        """As in `train/` or `val2017/`."""
+        """As in `train/`, `val2017/`, `test_images/` or `partial-train/`, by the hub's rule."""
         parts = folder.relative_to(self.root).parts if folder.is_relative_to(self.root) else ()
-        return _first_split([re.sub(r"\d{4}$", "", part.lower()) for part in reversed(parts)])
+        return _first_split(re.split(r"[-._ \d]+", " ".join(reversed(parts)).lower()))
 
     def _locate(self, rows: list[Row], home: Path) -> list[Path | BadRow]:
         """For the rows of one caption file, which lies in `home`."""

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Self
 
 from capnet.errors import CapnetError
-from capnet.text.tokens import MAX_CAPTION_WORDS, check_length
+from capnet.text.tokens import MAX_CAPTION_WORDS, check_length, without_markers
 
 SPLITS = ("train", "dev", "test")
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("dev", "val", "valid", "validation"), "dev"),
-    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
 }
 
 
@@ -33,6 +33,7 @@ class Row:
     digest: bytes | None = None  # of the name and content of a photo in a Parquet file
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "caption", without_markers(self.caption))
         check_length(self.caption, MAX_CAPTION_WORDS, f"{self.where}: the caption")
 
     @property

@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from torch import Tensor, nn
 
 from capnet.errors import CapnetError
-from capnet.storage.files import cache_root, write_bytes
+from capnet.storage.files import cache_root
+from capnet.storage.writing import write_bytes
 
 log = logging.getLogger(__name__)
 

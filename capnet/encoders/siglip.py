@@ -196,5 +196,6 @@ SIGLIP = Architecture(
     speeds=_SPEEDS,
     distilled_speeds={SHA256: _DISTILLED_SPEEDS},
     pooling_layers=2,
+    fitting_similarity=0.06,
     revisions={PUBLISHED: REVISION},
 )

@@ -44,6 +44,8 @@ class Architecture:
     revisions: Mapping[str, str] = field(default_factory=dict)
     # Its text tower, if it has one. A text's vector must not depend on the other texts.
     text: Callable[[EncoderSpec, torch.device], Embed] | None = None
+    # The cosine from which a photo fits a text. See docs/search.md.
+    fitting_similarity: float = -1.0
 
 
 def fill(network: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:

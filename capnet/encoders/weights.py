@@ -1,8 +1,7 @@
 """Getting an encoder's weights file from its publisher, the model hub or the user's disk."""
 
-import re
+import os
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +13,12 @@ from capnet.errors import CapnetError, reason
 from capnet.storage.downloads import hub_commit, hub_file, is_hub_id, placed_by_hand, url_file
 from capnet.storage.encoder_spec import Weights
 from capnet.storage.files import (
-    cache_root,
-    content_hash,
     file_digest,
     parse_json,
     read_bytes,
     user_path,
-    write_bytes,
 )
+from capnet.storage.notes import recall, remember
 
 _HUB_WEIGHTS = "model.safetensors"
 _FOR_TRAINING = ("config.json", "tokenizer.json")  # small, and not needed for captioning
@@ -42,9 +39,10 @@ def identify(source: str, revision: str | None = None) -> tuple[Weights, Descrip
             origin="hub", source=source, filename=path.name, revision=revision, sha256=_digest(path)
         )
         return weights, lambda: _description(hub_file(source, "config.json", revision))
+    source = os.path.join(source, _HUB_WEIGHTS) if user_path(source).is_dir() else source
     path = user_path(source).absolute()
-    path = path / _HUB_WEIGHTS if path.is_dir() else path
-    weights = Weights(origin="file", source=str(path), filename=path.name, sha256=_digest(path))
+    weights = Weights(origin="file", source=source, filename=path.name, sha256=_digest(path))
+    remember("weights", weights.sha256, str(path))  # to find it from any folder
     beside = path.with_name("config.json")
     return weights, lambda: _description(beside) if beside.is_file() else {}
 
@@ -55,13 +53,16 @@ def locate(weights: Weights) -> Path:
         path = hub_file(weights.source, weights.filename, weights.revision, _FOR_TRAINING)
     elif weights.origin == "url":
         path = url_file(weights.source)
-    elif not (path := Path(weights.source)).is_file():
-        path = placed_by_hand(weights.filename)
-        if not path.is_file():
+    else:
+        by_hand = placed_by_hand(weights.filename)
+        places = [weights.source, recall("weights", weights.sha256), by_hand]
+        files = [path for place in places if place and (path := user_path(place)).is_file()]
+        if not files:
             raise CapnetError(
                 f"{weights.source}: the encoder weights that this model was trained with are not "
-                f"there. Put that file back, or at {path}"
+                f"there. Put that file back, or at {by_hand}"
             )
+        path = next((file for file in files if _digest(file) == weights.sha256), files[0])
     if (digest := _digest(path)) != weights.sha256:
         advice = "" if weights.origin == "file" else f". Delete {path.resolve()} to fetch it again"
         raise CapnetError(
@@ -96,13 +97,10 @@ def _digest(path: Path) -> str:
         if status.st_size < _SLOW_TO_HASH:
             return file_digest(path)
         state = [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-        note = cache_root() / "weights" / ".digests" / content_hash(state)
-        with suppress(OSError, ValueError):
-            if re.fullmatch("[0-9a-f]{64}", remembered := note.read_text()):
-                return remembered
+        if remembered := recall("digest", state):
+            return remembered
         digest = file_digest(path)
     except OSError as error:
         raise CapnetError(f"{path}: cannot read encoder weights: {reason(error)}") from error
-    with suppress(CapnetError):
-        write_bytes(note, digest.encode())
+    remember("digest", state, digest)
     return digest

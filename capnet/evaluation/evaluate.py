@@ -22,7 +22,7 @@ from capnet.photos.thumbnails import thumbnail
 from capnet.request import Request
 from capnet.runtime.devices import exclusive, pick_device
 from capnet.runtime.progress import progress
-from capnet.storage.files import write_bytes
+from capnet.storage.writing import write_bytes
 
 log = logging.getLogger(__name__)
 

@@ -23,7 +23,8 @@ from numpy.typing import NDArray
 
 from capnet.encoders.spec import Features
 from capnet.errors import CapnetError, reason
-from capnet.storage.files import read_bytes, stamp, unstamp, write_bytes
+from capnet.storage.files import read_bytes, stamp, unstamp
+from capnet.storage.writing import write_bytes
 
 FORMAT_VERSION = 1
 SHARD_ROWS = 4096

@@ -15,9 +15,10 @@ from capnet.model.kinds import KindClassifier
 from capnet.model.open_vocabulary import CHANCE_INPUTS
 from capnet.storage.downloads import hub_file, is_hub_id
 from capnet.storage.encoder_spec import EncoderSpec
-from capnet.storage.files import content_hash, read_bytes, stamp, unstamp, user_path, write_bytes
+from capnet.storage.files import content_hash, read_bytes, stamp, unstamp, user_path
 from capnet.storage.settings import Settings
 from capnet.storage.tensors import read_tensors, write_tensors
+from capnet.storage.writing import write_bytes
 from capnet.text.names import NameList
 from capnet.text.tokens import Tokenizer
 from capnet.text.vocabulary import Vocabulary

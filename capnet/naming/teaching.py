@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
@@ -31,10 +32,15 @@ NameSources = _Source | Iterable[_Source]
 _FEWEST_TO_SHOW = 200  # example photos, for a progress bar
 
 
+class Lessons(NamedTuple):
+    listed: list[ListedName]
+    photos: dict[str, list[Photo | PhotoError]]  # the examples of each name
+
+
 def teach(
-    network: OpenVocabularyModel, extractor: Extractor, sources: NameSources, only_names: bool
+    network: OpenVocabularyModel, extractor: Extractor, lessons: Lessons, only_names: bool
 ) -> TaughtNames:
-    listed, photos = _read(sources)
+    listed, photos = lessons
     # A described name has a vector for itself and one for its description; either may match.
     prompts = [(name, text) for name in listed for text in (name.text, name.description) if text]
     vectors = torch.zeros(0, len(network.image.mean))
@@ -47,7 +53,7 @@ def teach(
     return TaughtNames(network, examples, [name for name, _ in prompts], vectors, only_names)
 
 
-def _read(sources: NameSources) -> tuple[list[ListedName], dict[str, list[Photo | PhotoError]]]:
+def read_lessons(sources: NameSources) -> Lessons:
     is_single = isinstance(sources, str | os.PathLike | Mapping)
     listed: list[ListedName] = []
     photos: dict[str, list[Photo | PhotoError]] = {}
@@ -69,7 +75,7 @@ def _read(sources: NameSources) -> tuple[list[ListedName], dict[str, list[Photo 
         check_name_count(len(listed) + len(photos), "`names`")
     if not (listed or photos):
         raise CapnetError("`names` is empty")
-    return list(dict.fromkeys(listed)), photos
+    return Lessons(list(dict.fromkeys(listed)), photos)
 
 
 def _examples_under(folder: Path) -> list[tuple[str, Photo | PhotoError]]:

@@ -24,9 +24,10 @@ from capnet.news.paper.topics import TopicModel
 from capnet.news.paper.trigram import Trigram
 from capnet.news.paper.visual import Descriptors, visual_terms
 from capnet.storage.encoder_spec import EncoderSpec
-from capnet.storage.files import content_hash, parse_json, read_bytes, stamp, unstamp, write_bytes
+from capnet.storage.files import content_hash, parse_json, read_bytes, stamp, unstamp
 from capnet.storage.settings import Settings
 from capnet.storage.tensors import read_tensors, write_tensors
+from capnet.storage.writing import write_bytes
 
 FORMAT_VERSION = 2  # version 1 has no distilled towers
 METHODS = ("lead", *extractive.DISTANCES, *abstractive.ABSTRACTIVE_MODELS)

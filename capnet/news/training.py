@@ -30,7 +30,8 @@ from capnet.photos.load import photo_digest
 from capnet.runtime.devices import pick_device
 from capnet.runtime.progress import progress
 from capnet.storage.configs import load_config
-from capnet.storage.files import check_writable, read_text
+from capnet.storage.files import read_text
+from capnet.storage.writing import check_writable
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ from capnet.outputs.appending import AppendingWriter
 from capnet.outputs.documents import Coco, Gallery
 from capnet.outputs.embedding import EmbeddingWriter
 from capnet.outputs.lines import Csv, DoubtPolicy, FileFormat, JsonLines, Text
-from capnet.outputs.locks import locked
 from capnet.outputs.sidecars import SidecarWriter, WriteOptions
 from capnet.outputs.streams import StreamWriter
 from capnet.outputs.text_sidecars import TextSidecars
 from capnet.outputs.xmp_sidecars import XmpSidecars
 from capnet.photos.find import check_output
+from capnet.storage.writing import locked
 from capnet.text.template import Template
 
 FORMATS: dict[str, type[FileFormat] | type[SidecarWriter]] = {

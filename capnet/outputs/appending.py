@@ -1,8 +1,8 @@
 """A file of lines that grows photo by photo, and that several processes may share.
 
 For each result a writer takes the file's lock, reads what the others have added, and adds its own
-unless the photo is there by now. A cut line that is seen under the lock is therefore a dead
-writer's.
+unless the photo is there by now. The start of a record that is seen under the lock is therefore
+a dead writer's. It is the only thing that is ever removed from the file.
 """
 
 import logging
@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import IO
 
 from capnet.captions import Caption
-from capnet.errors import CapnetError, reason
+from capnet.errors import CapnetError
 from capnet.outputs.lines import DoubtPolicy, FileFormat
-from capnet.outputs.locks import locked
-from capnet.outputs.streams import KEEP_BYTES, parse_existing, recorded_paths
+from capnet.outputs.streams import KEEP_BYTES, Recorded, parse_existing
 from capnet.storage.files import read_bytes
+from capnet.storage.writing import locked, writing
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class AppendingWriter:
 
     def wants(self, photo: Path | str) -> bool:
         name = os.path.abspath(photo)
-        if name in self._in_file or name in self._asked_for:
+        if photo in self._in_file or name in self._asked_for:
             self.kept += 1
             return False
         self._asked_for.add(name)
@@ -51,21 +51,18 @@ class AppendingWriter:
         self._append(None)  # a run without new photos leaves a whole file too
 
     def _append(self, caption: Caption | None) -> None:
-        with locked(self._path, WAIT_SECONDS):
-            try:
-                with open(self._path, "a+b") as file:
-                    self._catch_up(file)
-                    text = self._separator if self._size else self._format.head()
-                    name = os.path.abspath(caption.image or "") if caption else ""
-                    if name in self._in_file:
-                        self.kept += 1
-                    elif caption:
-                        text += self._format.record(caption, self._doubt)
-                        self.written += 1
-                    self._write_or_undo(file, content := text.encode(errors="replace"))
-            except OSError as error:
-                raise CapnetError(f"{self._path}: cannot write: {reason(error)}") from error
-        self._advance(content, [name] if caption else [], "")
+        with locked(self._path, WAIT_SECONDS), writing(self._path), open(self._path, "a+b") as file:
+            self._catch_up(file)
+            text = self._separator if self._size else self._format.head()
+            images = [caption.image or ""] if caption else []
+            if images and images[0] in self._in_file:
+                self.kept += 1
+            elif caption:
+                self._in_file.note_folder(images[0])
+                text += self._format.record(caption, self._doubt)
+                self.written += 1
+            self._write_or_undo(file, content := text.encode(errors="replace"))
+        self._advance(content, images, "")
 
     def _catch_up(self, file: IO[bytes]) -> None:
         file.seek(self._size - len(self._anchor))
@@ -95,13 +92,17 @@ class AppendingWriter:
 
     def _start_from(self, content: bytes) -> None:
         results = parse_existing(self._format, content, self._path)
-        self._in_file: set[str] = set()
+        if not self._format.is_own(results):
+            raise CapnetError(
+                f"{self._path}: cannot go on with this file, which capnet did not write"
+            )
+        self._in_file = Recorded(self._path, results.images)
         self._size = 0  # of the whole results that have been read or written
         self._anchor = b""  # their last bytes
-        self._advance(results.text.encode(errors=KEEP_BYTES), results.images, results.separator)
+        self._advance(results.text.encode(errors=KEEP_BYTES), [], results.separator)
 
     def _advance(self, content: bytes, images: list[str], separator: str) -> None:
-        self._in_file.update(recorded_paths(images))
+        self._in_file.add(images)
         self._size += len(content)
         self._anchor = (self._anchor + content[-_ANCHOR_BYTES:])[-_ANCHOR_BYTES:]
         self._separator = separator

@@ -6,23 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from capnet.errors import CapnetError, reason
-from capnet.outputs.lines import one_line, xml_safe
+from capnet.errors import CapnetError
 from capnet.outputs.sidecars import check_not_photo, sidecar_path
 from capnet.photos import xmp
 from capnet.photos.descriptions import (
     NO_DIGEST,
-    PhotoDescription,
-    Place,
     caption_digest,
     distinct,
     existing_sidecars,
-    read_places,
     read_sidecar,
-    summary,
 )
-from capnet.photos.pairs import Listings, current_listings
-from capnet.storage.files import MAX_DOCUMENT_BYTES, write_bytes
+from capnet.photos.pairs import Listings
+from capnet.storage.files import MAX_DOCUMENT_BYTES
+from capnet.storage.writing import write_bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +28,13 @@ class KeywordEdit:
     inherited: tuple[str, ...]  # from the photo's other files, which a new list would hide
     record: tuple[str, ...]  # those to mark as added by capnet
 
-    def applied(self, keywords: Sequence[str]) -> list[str]:
-        kept = [keyword for keyword in keywords if keyword not in self.remove]
-        present = {keyword.casefold() for keyword in kept}
-        return kept + [keyword for keyword in self.add if keyword.casefold() not in present]
+    def changes(self, field: xmp.Property, listed: Sequence[str]) -> tuple[list[str], list[str]]:
+        """What to add to one of the file's lists, and what to remove from it."""
+        last = {tag: tag.rpartition(xmp.KEYWORD_LISTS[field])[2] for tag in listed}
+        present = {keyword.casefold() for keyword in last.values()}
+        wanted = distinct(self.add if listed else self.inherited + self.add)
+        add = [k for k in wanted if k.casefold() not in present and k not in self.remove]
+        return add, [tag for tag in listed if last[tag] in self.remove]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,39 +43,17 @@ class Edit:
 
     text: str  # empty to remove the description
     fields: tuple[xmp.Property, ...]  # that get the text
-    digest: str
+    digest: str | None  # None leaves it
     keywords: KeywordEdit | None = None
+    spared: frozenset[str] = frozenset()  # people's texts, which stay wherever they stand
 
     @classmethod
-    def of_description(
-        cls, text: str, *, is_capnets: bool, sets_alt_text: bool, keywords: KeywordEdit | None
-    ) -> Self:
+    def of_description(cls, text: str, *, is_capnets: bool, sets_alt_text: bool) -> Self:
         alt_text = [xmp.ALT_TEXT] if sets_alt_text else []
         fields = (xmp.DESCRIPTION, xmp.IMAGE_DESCRIPTION, *alt_text)
-        digest = caption_digest(text) if is_capnets else NO_DIGEST
-        return cls(text=text, fields=fields, digest=digest if text else "", keywords=keywords)
-
-
-def write_description(photo: Path, description: PhotoDescription) -> None:
-    """Give `photo` this text and these keywords, in the sidecars that it has or in a new one.
-
-    To undo that, write what `read_description` gave before. A sidecar that is left with nothing in
-    it is deleted. The photo itself is not changed, nor is an alt text that a person wrote.
-    """
-    listings = current_listings(photo.parent)
-    places = read_places(photo, listings)
-    before = summary(places)
-    edit = Edit.of_description(
-        xml_safe(description.text).strip(),
-        is_capnets=description.is_capnets,
-        sets_alt_text=not before.alt_text,
-        keywords=_keyword_difference(before, description),
-    )
-    photos = [photo, *listings.partners(photo)]
-    targets = {path: file for file in photos for path in sidecars_to_write(file, listings)}
-    for path, file in targets.items():
-        if not _has_other_text(path, places, before.text):
-            edit_sidecar(path, file, edit)
+        return cls(
+            text=text, fields=fields, digest=caption_digest(text) if is_capnets else NO_DIGEST
+        )
 
 
 def sidecars_to_write(photo: Path, listings: Listings, naming: str | None = None) -> list[Path]:
@@ -97,45 +74,20 @@ def edit_sidecar(path: Path, photo: Path, edit: Edit) -> bool:
     packet = read_sidecar(source) if source else xmp.Packet(b"", path)
     before = packet.to_bytes()
     for field in edit.fields:
-        packet.set_text(field, edit.text)
-    packet.set_value(xmp.CAPTION_DIGEST, edit.digest)
+        packet.set_text(field, edit.text, edit.spared)
+    if edit.digest is not None:
+        packet.set_value(xmp.CAPTION_DIGEST, edit.digest)
     if edit.keywords:
-        subject = edit.keywords.applied(packet.values(xmp.SUBJECT) or edit.keywords.inherited)
-        packet.set_list(xmp.SUBJECT, subject)
-        packet.set_list(xmp.ADDED_KEYWORDS, edit.keywords.record)
+        # darktable and digiKam read their own list where there is one, and drop what it lacks.
+        for field in xmp.KEYWORD_LISTS:
+            if field == xmp.SUBJECT or packet.has(field):
+                packet.edit_list(field, *edit.keywords.changes(field, packet.values(field)))
+        old, new = packet.values(xmp.ADDED_KEYWORDS), edit.keywords.record
+        packet.edit_list(xmp.ADDED_KEYWORDS, [k for k in new if k not in old], {*old} - {*new})
     content = packet.to_bytes()
     if len(content) > MAX_DOCUMENT_BYTES:
         raise CapnetError(f"{path}: it would be over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB")
     if exists and content == before:
         return False
-    if packet.is_empty():
-        _delete(path)
-    else:
-        write_bytes(path, content)
+    write_bytes(path, content, like=source)
     return True
-
-
-def _keyword_difference(before: PhotoDescription, after: PhotoDescription) -> KeywordEdit | None:
-    keywords = distinct(one_line(keyword).strip() for keyword in after.keywords)
-    record = tuple(keyword for keyword in keywords if keyword in after.capnets_keywords)
-    if (keywords, record) == (before.keywords, before.capnets_keywords):
-        return None
-    return KeywordEdit(
-        add=tuple(keyword for keyword in keywords if keyword not in before.keywords),
-        remove=tuple(keyword for keyword in before.keywords if keyword not in keywords),
-        inherited=before.keywords,
-        record=record,
-    )
-
-
-def _has_other_text(path: Path, places: Sequence[Place], replaced: str) -> bool:
-    """Whether a person wrote something in this sidecar that whoever replaces a text never saw."""
-    texts = [text for p in places if p.path == path for text in p.by_people(p.texts)]
-    return bool(texts) and replaced not in texts
-
-
-def _delete(path: Path) -> None:
-    try:
-        path.unlink(missing_ok=True)
-    except OSError as error:
-        raise CapnetError(f"{path}: cannot delete: {reason(error)}") from error

@@ -3,25 +3,24 @@
 import hashlib
 import logging
 import os
-import shutil
-from contextlib import suppress
+import re
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from capnet.captions import DoubtPolicy
-from capnet.errors import CapnetError, reason
-from capnet.outputs.descriptions import Edit, sidecars_to_write
-from capnet.outputs.exiftool import Exiftool
-from capnet.outputs.locks import hidden_beside, locked
+from capnet.errors import CapnetError
+from capnet.outputs.descriptions import Edit, edit_sidecar, sidecars_to_write
+from capnet.outputs.exiftool import Exiftool, Tags, xmp_tag
+from capnet.outputs.intact import harm_done
 from capnet.outputs.sidecars import WriteOptions
 from capnet.outputs.xmp_sidecars import XmpSidecars
 from capnet.photos import xmp
-from capnet.photos.boilerplate import is_program_data
-from capnet.photos.descriptions import caption_digest, packet_inside, read_inside
+from capnet.photos.descriptions import Place, caption_digest, place_of, read_places
 from capnet.photos.load import pixel_revision, read_photo_bytes
-from capnet.photos.metadata import read_metadata
+from capnet.photos.metadata import TIFF_LAYOUT, Metadata
 from capnet.photos.raw import is_raw
-from capnet.storage.files import atomic_write
+from capnet.storage.writing import atomic_write, locked
 
 if TYPE_CHECKING:
     from capnet.features.cache import FeatureCache
@@ -31,10 +30,17 @@ log = logging.getLogger(__name__)
 _EMBEDDABLE_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .tif .tiff .heic .heif .hif .avif".split()
 )
-_EXIFTOOL_GROUPS = {"Iptc4xmpCore": "iptcCore"}  # where its name is not the usual prefix
+_OLDER_FIELDS = "IFD0:ImageDescription", "IPTC:Caption-Abstract", "PNG:Description"
+# What exiftool keeps up to date by itself: where things lie, digests, and versions.
+_BOOKKEEPING = re.compile(
+    r"(System|File|ExifTool|Composite):.*|.*(Offsets?|Start)|.*:(MediaData.*|XMPToolkit"
+    r"|HasExtendedXMP|WebP_Flags|IPTCDigest|ApplicationNotes|IPTC-NAA|Padding)"
+)
 _IPTC_CAPTION_BYTES = 2000
 _WEBP_ALPHA = 0x10  # in the first byte of a VP8X chunk, and in the fifth of a VP8L chunk
 _WAIT_SECONDS = 60.0
+
+Assignment = tuple[str, str]  # a tag, with `+` or `-` after it to change a list; and the value
 
 
 class EmbeddingWriter(XmpSidecars):
@@ -50,49 +56,52 @@ class EmbeddingWriter(XmpSidecars):
         if count := len(self._not_embeddable):
             log.info("%d file(s) of other formats, such as RAW, got a sidecar instead", count)
 
+    def _places(self, photo: Path, before_writing: bool) -> list[Place]:
+        """exiftool is to write the photo, so it has a say in what the photo holds."""
+        read = before_writing and _is_embeddable(photo)
+        more = [_place(photo, self._exiftool.read(read_photo_bytes(photo), photo))] if read else []
+        return read_places(photo, self._listings, more)
+
     def _targets(self, photo: Path) -> dict[Path, Path]:
         """Sidecars that exist are kept in step, as they would hide what is inside the photo."""
-        targets = {}
+        targets = {photo: photo} if _is_embeddable(photo) else {}
         for owner in (photo, *self._listings.partners(photo)):
-            lightrooms = "stem" if is_raw(owner) else None
-            naming = self._options.sidecar_name or lightrooms
+            naming = self._options.sidecar_name or ("stem" if is_raw(owner) else None)  # Lightroom
             for path in sidecars_to_write(owner, self._listings, naming):
                 if os.path.isfile(path) or not _is_embeddable(owner):
                     targets[path] = owner
-        return (targets | {photo: photo}) if _is_embeddable(photo) else targets
+        return targets
 
     def _edit(self, path: Path, owner: Path, edit: Edit) -> bool:
         if path != owner:
-            is_changed = super()._edit(path, owner, edit)
+            is_changed = edit_sidecar(path, owner, edit)
             if is_changed and not _is_embeddable(owner):
                 self._not_embeddable.add(owner)
             return is_changed
-        try:
-            with locked(path, _WAIT_SECONDS):
-                return self._embed(path, edit)
-        except OSError as error:
-            raise CapnetError(f"{path}: cannot write: {reason(error)}") from error
+        with locked(path, _WAIT_SECONDS):
+            return self._embed(path, edit)
 
     def _embed(self, photo: Path, edit: Edit) -> bool:
-        state, before = _state(photo), read_photo_bytes(photo)
-        assignments = _assignments(photo, edit, self._options.overwrite)
-        try:
-            copy = self._exiftool.edited(before, assignments)
-        except ValueError as error:
-            raise CapnetError(f"{photo}: exiftool cannot write it: {error}") from error
-        if (after := _with_alpha_flag(copy.read_bytes())) == before:
+        before = read_photo_bytes(photo)
+        tags = self._exiftool.read(before, photo)
+        assignments = _assignments(tags, edit)
+        after = before
+        for is_removal in (True, False):  # apart, or new keywords would take the old ones' places
+            if some := [pair for pair in assignments if pair[0].endswith("-") == is_removal]:
+                after = _with_alpha_flag(self._exiftool.edited(after, some, photo))
+        if after == before:
             return False
-        written = read_inside(copy)
-        digests = map(caption_digest, written.texts)
-        if written.digest != edit.digest or caption_digest(edit.text) not in digests:
-            raise CapnetError(f"{photo}: the caption does not read back, so the photo is left")
+        written = self._exiftool.read(after, photo)
+        harm = harm_done(before, after, float(tags.texts("ExifTool:ExifToolVersion")[0]))
+        if harm := harm or _tag_lost(tags, written, assignments, edit):
+            sidecars = sidecars_to_write(photo, self._listings, self._options.sidecar_name)
+            if is_changed := any([edit_sidecar(path, photo, edit) for path in sidecars]):  # noqa: C419
+                log.warning("%s: %s, so the caption goes in %s", photo, harm, sidecars[0].name)
+            return is_changed
         self._carry_features(before, after)
-        # With a fixed name, what a killed run left is used again instead of piling up.
-        with atomic_write(photo, hidden_beside(photo, ".partial").name) as file:
+        with atomic_write(photo, keep_time=True) as file:  # the only date that some photos have
             file.write(after)
-            file.flush()
-            _copy_attributes(photo, file.name)
-            if _state(photo) != state:
+            if read_photo_bytes(photo) != before:
                 raise CapnetError(f"{photo}: another program has just changed it")
         return True
 
@@ -110,30 +119,50 @@ def _is_embeddable(photo: Path) -> bool:
     return photo.suffix.lower() in _EMBEDDABLE_SUFFIXES
 
 
-def _assignments(photo: Path, edit: Edit, overwrite: bool) -> list[tuple[str, str]]:
-    """`edit` as exiftool's tags and their values."""
-    metadata, place = read_metadata(photo), read_inside(photo)
-    packet = packet_inside(metadata, photo)
-    assignments = [(_tag(xmp.CAPTION_DIGEST), edit.digest)]
-    for field in edit.fields:  # with no language named, exiftool would delete the translations
-        languages = ["x-default", *packet.english_languages(field)]
-        assignments += [(f"{_tag(field)}-{language}", edit.text) for language in languages]
-    # Programs prefer these older fields to XMP, so what they hold would hide the caption.
-    for tag, text in metadata.descriptions.items():
-        if not is_program_data(text) and (overwrite or text not in place.by_people(place.texts)):
-            fits_iptc = edit.text.isascii() and len(edit.text) <= _IPTC_CAPTION_BYTES
+def _place(photo: Path, tags: Tags) -> Place:
+    texts = [text for tag in _older_fields(tags) for text in tags.texts(tag)]
+    metadata = Metadata([], texts, tags.texts("IPTC:Keywords"), "".join(tags.texts("IFD0:Make")))
+    return place_of(photo, lambda field: tags.texts(xmp_tag(field)), photo, metadata)
+
+
+def _older_fields(tags: Tags) -> list[str]:
+    is_tiff = "TIFF" in "".join(tags.texts("File:FileType"))
+    fields = {tag: texts[0] for tag in _OLDER_FIELDS if (texts := tags.texts(tag))}
+    return [tag for tag, text in fields.items() if not (is_tiff and TIFF_LAYOUT.match(text))]
+
+
+def _assignments(tags: Tags, edit: Edit) -> list[Assignment]:
+    assignments = [(xmp_tag(xmp.CAPTION_DIGEST), edit.digest or "")]
+    for tag in map(xmp_tag, edit.fields):  # with no language named, it would delete translations
+        english = [name for name, _ in tags if re.fullmatch(f"{tag}-en(-.*)?", name)]
+        assignments += [(name, edit.text) for name in (f"{tag}-x-default", *english)]
+    # Programs prefer the older fields to XMP, so what they hold would hide the caption.
+    fits_iptc = edit.text.isascii() and len(edit.text) <= _IPTC_CAPTION_BYTES
+    for tag in _older_fields(tags):
+        if edit.spared.isdisjoint(tags.texts(tag)):
             assignments.append((tag, edit.text if fits_iptc or "IPTC" not in tag else ""))
-    if metadata.has_iptc_digest and any("IPTC:" in tag for tag, _ in assignments):
+    # While this digest is current, Adobe's programs trust XMP over IPTC.
+    digests = tags.texts("Photoshop:IPTCDigest")
+    if digests and digests == tags.texts("File:CurrentIPTCDigest"):
         assignments.append(("Photoshop:IPTCDigest", "new"))
-    if edit.keywords:
-        subject = edit.keywords.applied(packet.values(xmp.SUBJECT) or place.keywords)
-        for field, values in ((xmp.SUBJECT, subject), (xmp.ADDED_KEYWORDS, edit.keywords.record)):
-            assignments += [(_tag(field), value) for value in values or [""]]
+    if keywords := edit.keywords:
+        for field in xmp.KEYWORD_LISTS:
+            if (listed := tags.texts(tag := xmp_tag(field))) or field == xmp.SUBJECT:
+                add, remove = keywords.changes(field, listed)
+                assignments += [(f"{tag}-", k) for k in remove] + [(f"{tag}+", k) for k in add]
+        assignments += [(xmp_tag(xmp.ADDED_KEYWORDS), k) for k in keywords.record or [""]]
     return assignments
 
 
-def _tag(field: xmp.Property) -> str:
-    return f"XMP-{_EXIFTOOL_GROUPS.get(field.prefix, field.prefix)}:{field.name}"
+def _tag_lost(before: Tags, after: Tags, assignments: list[Assignment], edit: Edit) -> str | None:
+    if caption_digest(edit.text) not in map(caption_digest, after.texts(xmp_tag(edit.fields[0]))):
+        return "the caption does not read back from it"
+    replaced = {tag.removesuffix("-x-default") for tag, _ in assignments}
+    for tag, value in Counter(before) - Counter(after):
+        is_meant = tag in replaced or (f"{tag}-", value) in assignments
+        if not (is_meant or _BOOKKEEPING.fullmatch(tag)):
+            return f"its {tag} would change"
+    return None
 
 
 def _with_alpha_flag(content: bytes) -> bytes:
@@ -142,18 +171,3 @@ def _with_alpha_flag(content: bytes) -> bytes:
     if is_lossless and content[42] & _WEBP_ALPHA:
         return content[:20] + bytes([content[20] | _WEBP_ALPHA]) + content[21:]
     return content
-
-
-def _state(photo: Path) -> tuple[int, int, int]:
-    status = photo.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def _copy_attributes(photo: Path, copy: str) -> None:
-    """Its owner, and its modification time, which is the only date that some photos have."""
-    status = photo.stat()
-    if hasattr(os, "chown"):
-        with suppress(OSError):  # only root may give a file away
-            os.chown(copy, status.st_uid, status.st_gid)
-    with suppress(OSError):  # some network disks keep none of them
-        shutil.copystat(photo, copy)

@@ -4,6 +4,9 @@ PyExifTool would wait for ever on an exiftool that has died, and on macOS and Wi
 one running after a kill.
 """
 
+import html
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +16,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from capnet.errors import CapnetError
-from capnet.photos.xmp import ADDED_KEYWORDS, CAPTION_DIGEST
+from capnet.photos.xmp import ADDED_KEYWORDS, CAPTION_DIGEST, Property
+from capnet.storage.writing import writing
 
 _CONFIG = f"""
 %Image::ExifTool::UserDefined = ('Image::ExifTool::XMP::Main' => {{
@@ -39,6 +43,21 @@ except OSError:
 shutil.rmtree(sys.argv[1], ignore_errors=True)
 """
 _READY = b"{ready}"
+_GROUPS = {"Iptc4xmpCore": "iptcCore", "MicrosoftPhoto": "microsoft"}  # not named as their prefix
+_COPY = "photo"  # without an extension, the content decides the format
+
+
+class Tags(list[tuple[str, str]]):
+    """Each `Group:Name` with its value. A list gives one pair for each item."""
+
+    def texts(self, tag: str) -> list[str]:
+        """In every language."""
+        return [text.strip() for name, text in self if f"{name}-".startswith(f"{tag}-")]
+
+
+def xmp_tag(field: Property) -> str:
+    name = field.name[0].upper() + field.name[1:]
+    return f"XMP-{_GROUPS.get(field.prefix, field.prefix)}:{name}"
 
 
 class Exiftool:
@@ -51,21 +70,35 @@ class Exiftool:
         self._program = program
         self._start()
 
-    def edited(self, content: bytes, assignments: Sequence[tuple[str, str]]) -> Path:
-        """A copy of a photo's `content` with these tags set, which lasts until the next call.
+    def read(self, content: bytes, photo: Path) -> Tags:
+        """Every tag in `content`, known or not. Errors name `photo`."""
+        flags = "-json -G1:4 -a -u -n -b".split()
+        output = "\n".join(self._on_copy(content, flags, photo))
+        start = output.index("[{")
+        (record,), _ = json.JSONDecoder(parse_int=str, parse_float=str).raw_decode(output, start)
+        return Tags(
+            (re.sub(r":(Copy\d+)?:", ":", tag), str(item))
+            for tag, value in record.items()
+            for item in (value if isinstance(value, list) else [value])
+        )
 
-        An empty value deletes its tag. Raises ValueError with exiftool's reason.
-        """
+    def edited(self, content: bytes, assignments: Sequence[tuple[str, str]], photo: Path) -> bytes:
+        """`content` with these tags set. An empty value deletes its tag."""
+        settings = [f"-{tag}={_escaped(value)}" for tag, value in assignments]
+        self._on_copy(content, ["-E", "-overwrite_original", *settings], photo)
+        return (self._folder / _COPY).read_bytes()
+
+    def _on_copy(self, content: bytes, arguments: list[str], photo: Path) -> list[str]:
         if self._process.poll() is not None:
             self.close()
             self._start()
-        copy = self._folder / "photo"  # without an extension, the content decides the format
-        copy.write_bytes(content)
-        settings = [f"-{tag}={_escaped(value)}" for tag, value in assignments]
-        output = self._execute("-E", "-overwrite_original", *settings, copy.name)
+        with writing(photo):
+            (self._folder / _COPY).write_bytes(content)
+        output = self._execute(*arguments, _COPY)
         if errors := [line for line in output if line.startswith("Error")]:
-            raise ValueError(errors[0].removeprefix("Error: ").removesuffix(f" - {copy.name}"))
-        return copy
+            cause = errors[0].removeprefix("Error: ").removesuffix(f" - {_COPY}")
+            raise CapnetError(f"{photo}: exiftool cannot write it: {html.unescape(cause)}")
+        return output
 
     def close(self) -> None:
         self._watcher.communicate()
@@ -103,7 +136,7 @@ class Exiftool:
                 return lines
             lines.append(line.decode(errors="replace").strip())
         process.wait()
-        raise ValueError("it stopped unexpectedly")
+        return ["Error: it stopped unexpectedly"]
 
 
 def _escaped(value: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from capnet.captioner import Captioner, caption_job, caption_stream
+from capnet.captioner import Captioner, caption_job, caption_photos, caption_with_folder_names
 from capnet.captions import Caption, DoubtPolicy
 from capnet.errors import CapnetError, PhotoError
 from capnet.outputs import Writer, open_writer
@@ -90,7 +90,10 @@ def caption_into(
     request, extractor = caption_job(captioner, **options)
     if isinstance(writer, EmbeddingWriter):
         writer.feature_cache = extractor.cache
-    results = (as_typed(result) for _, result in caption_stream(request, extractor, wanted()))
+    if request.model.vocabulary.names:
+        results = map(as_typed, caption_with_folder_names(captioner, wanted(), options))
+    else:
+        results = map(as_typed, caption_photos(captioner, wanted(), **options))
     writer.write(tally.successes(results, "captioning"))
     if writer.kept:
         log.info("%d photo(s) had a result already", writer.kept)

@@ -1,6 +1,7 @@
 """The formats with one line for each result."""
 
 import csv
+import glob
 import io
 import json
 import os
@@ -11,12 +12,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from capnet.captions import Caption, DoubtPolicy
-from capnet.photos.find import unescaped_name
+from capnet.photos.find import is_media_name, unescaped_name
 
 # What would break a line or a column, drive a terminal, or is no text at all.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _UNSAFE_IN_CSV = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 _FORMULA = re.compile(r"\A(?=[\t\r\n]|\s*[=+@-])")
+_JSON_TEXT, _CSV_TEXT = r'"(?:[^"\\]|\\.)*"', r'"(?:[^"]|"")*"'
 
 
 class ExistingResults(NamedTuple):
@@ -25,6 +27,7 @@ class ExistingResults(NamedTuple):
     images: list[str]
     text: str  # up to the end of its last whole result
     separator: str = ""  # what must stand between that and the next result
+    tail: str = ""  # what follows the results
 
 
 class FileFormat(ABC):
@@ -40,6 +43,10 @@ class FileFormat(ABC):
 
     def tail(self) -> str:
         return ""
+
+    def is_own(self, results: ExistingResults) -> bool:
+        """Whether capnet wrote a file that reads as this format."""
+        return True
 
     @abstractmethod
     def record(self, caption: Caption, doubt: DoubtPolicy) -> str:
@@ -65,7 +72,17 @@ class Text(FileFormat):
             name = line[: line.index("\t")]
             return json.loads(name) if name.startswith('"') else name
 
-        return _read_lines(text, image, first_line_start=r".*[\t/\\]")
+        def is_cut(line: str) -> bool:
+            """Before its caption, in a path that is there. After that, it may be a person's."""
+            name, _, caption = line.removeprefix("\ufeff").partition("\t")
+            start = re.split(r'[\\"\udc80-\udcff]', name.removeprefix('"'))[0]
+            return not caption and any(glob.iglob(f"{glob.escape(start)}*"))
+
+        return _read_lines(text, image, is_cut)
+
+    def is_own(self, results: ExistingResults) -> bool:
+        names = results.images
+        return not names or any(is_media_name(name) or os.path.isfile(name) for name in names)
 
 
 class JsonLines(FileFormat):
@@ -78,9 +95,17 @@ class JsonLines(FileFormat):
         return as_json(record) + "\n"
 
     def read_existing(self, text: str) -> ExistingResults:
-        return _read_lines(
-            text, lambda line: json.loads(line)["image"], r'\{("i|"?$)', self_closing=True
-        )
+        record = rf'\{{"image": {_JSON_TEXT}, "caption": {_JSON_TEXT}, "logprob": [^\r]*\n'
+
+        def is_cut(line: str) -> bool:
+            with suppress(ValueError):
+                return json.loads(line) is None
+            return _is_start_of(record, line)
+
+        return _read_lines(text, lambda line: json.loads(line)["image"], is_cut)
+
+    def is_own(self, results: ExistingResults) -> bool:
+        return not results.images or '"logprob"' in results.text
 
 
 class Csv(FileFormat):
@@ -107,49 +132,46 @@ class Csv(FileFormat):
         header = text.removeprefix("\ufeff").partition("\n")[0]
         if re.sub(r'["\r]', "", header) != self.head().strip():
             raise ValueError(f"line 1 is not {self.head().strip()}")
-        # A last row that has its last cell is whole, with or without a line end.
-        ending = r'(?:[01]|"[01]"|"?doubtful"?)'
-        if self.with_keywords:
-            ending = rf'{ending},(?:"[^"]*"|keywords)'
-        lines = re.findall(rf"(?m)^(?:.*\n|.*,{ending}\Z)", text)
-        images, whole_lines = [], 1
-        rows = csv.reader(lines[1:])
+        record = (
+            rf"{_CSV_TEXT},{_CSV_TEXT}(,[-\de.]+){{3}},[01]" + f",{_CSV_TEXT}" * self.with_keywords
+        )
+        lines = re.findall(r".*\n|.+", text)
+        images, rows, start = [], csv.reader(lines), 0
         try:
             for cells in rows:
-                line_number = rows.line_num + 1
-                if len(cells) == len(self.head().split(",")):
-                    if cells[0]:  # a spreadsheet saves an empty row as commas
-                        images.append(unescaped_name(cells[0]))
-                    whole_lines = line_number
-                elif "".join(cells).strip() and line_number < len(lines):
-                    raise ValueError(f"line {line_number} has {len(cells)} column(s)")
+                if rows.line_num == len(lines) and _is_start_of(record, "".join(lines[start:])):
+                    break
+                if "".join(cells).strip():  # a spreadsheet saves an empty row as commas
+                    if len(cells) != len(self.head().split(",")):
+                        raise ValueError(f"line {rows.line_num} has {len(cells)} column(s)")
+                    images.append(unescaped_name(cells[0]))
+                start = rows.line_num
         except csv.Error as error:
-            raise ValueError(f"line {rows.line_num + 1} is not a result") from error
-        return _existing(images, "".join(lines[:whole_lines]))
+            raise ValueError(f"line {rows.line_num} is not a result") from error
+        return _existing(images[1:], "".join(lines[:start]))
 
 
 def _read_lines(
-    text: str, image: Callable[[str], str], first_line_start: str, self_closing: bool = False
+    text: str, image: Callable[[str], str], is_cut: Callable[[str], bool]
 ) -> ExistingResults:
-    """`first_line_start` tells a first line that was cut short from another program's file.
-
-    A `self_closing` result, such as a JSON object, is whole even without its line end.
-    """
-
-    def read(line: str, number: int) -> list[str]:
+    """`is_cut` tells a last line that a killed run left from one saved without its line end."""
+    lines, images = text.split("\n"), []
+    if lines[-1].strip() and is_cut(lines[-1]):
+        text = text.removesuffix(lines.pop())
+    for number, line in enumerate(lines, 1):
         try:
-            return [os.fspath(image(line.removeprefix("\ufeff")))] if line.strip() else []
+            if "\r" in line[:-1]:
+                raise ValueError
+            images += [os.fspath(image(line.removeprefix("\ufeff")))] if line.strip() else []
         except (ValueError, LookupError, TypeError) as error:
             raise ValueError(f"line {number} is not a result") from error
+    return _existing(images, text)
 
-    *lines, last_line = text.split("\n")
-    images = [name for number, line in enumerate(lines, 1) for name in read(line, number)]
-    with suppress(ValueError):
-        if self_closing:
-            return _existing(images + read(last_line, len(lines) + 1), text)
-    if "\r" in last_line[:-1] or not (lines or re.match(first_line_start, last_line)):
-        raise ValueError(f"line {len(lines) + 1} is not a result")
-    return _existing(images, text.removesuffix(last_line))
+
+def _is_start_of(pattern: str, text: str) -> bool:
+    import regex  # `re` has no partial matches
+
+    return bool((match := regex.fullmatch(pattern, text, partial=True)) and match.partial)
 
 
 def _existing(images: list[str], text: str) -> ExistingResults:

@@ -1,6 +1,7 @@
 """What all formats share that keep each caption with its photo."""
 
 import errno
+import functools
 import logging
 import os
 from abc import ABC, abstractmethod
@@ -14,6 +15,7 @@ from capnet.outputs.lines import one_line
 from capnet.photos.find import is_media_name, is_photo_name
 from capnet.photos.pairs import Listings
 from capnet.photos.raw import is_raw
+from capnet.storage.writing import remove_partial_files
 
 log = logging.getLogger(__name__)
 
@@ -37,11 +39,12 @@ class SidecarWriter(ABC):
     def __init__(self, options: WriteOptions, doubt: DoubtPolicy) -> None:
         self._options, self._doubt = options, doubt
         self._listings = Listings()
+        self._tidy = functools.cache(remove_partial_files)
         self._seen_raw_files: set[Path] = set()
         self.written = self.kept = self.skipped = 0
 
     @abstractmethod
-    def _why_keep(self, photo: Path) -> str | None:
+    def _why_keep(self, photo: Path, before_writing: bool) -> str | None:
         """What the photo has already that a caption must not replace, if anything."""
 
     @abstractmethod
@@ -50,16 +53,14 @@ class SidecarWriter(ABC):
 
     def wants(self, photo: Path | str) -> bool:
         photo = Path(photo)
+        self._tidy(photo.parent)
         if photo in self._seen_raw_files:  # it gets the caption of its JPEG
             return False
         self._seen_raw_files.update(filter(is_raw, self._listings.partners(photo)))
         try:
-            if self._options.overwrite or not (why := self._why_keep(photo)):
+            if self._options.overwrite or not (why := self._why_keep(photo, before_writing=False)):
                 return True
-            if self._options.skip_existing or self._options.refresh:
-                self.kept += 1
-            else:
-                self._skip(why)
+            self._keep(why)
         except CapnetError as error:
             self._stop_or_skip(error)
         return False
@@ -74,8 +75,9 @@ class SidecarWriter(ABC):
             keywords = caption.keywords if self._options.keywords else ()
             try:
                 # Asked again, since another program may have written a description meanwhile.
-                is_wanted = self._options.overwrite or not self._why_keep(photo)
-                if is_wanted and self._write_one(photo, text, keywords):
+                if not self._options.overwrite and (why := self._why_keep(photo, True)):
+                    self._keep(why)
+                elif self._write_one(photo, text, keywords):
                     self.written += 1
                 else:
                     self.kept += 1
@@ -88,6 +90,12 @@ class SidecarWriter(ABC):
     def close(self) -> None:  # noqa: B027
         pass
 
+    def _keep(self, why: str) -> None:
+        if self._options.skip_existing or self._options.refresh:
+            self.kept += 1
+        else:
+            self._skip(why)
+
     def _stop_or_skip(self, error: CapnetError) -> None:
         if getattr(error.__cause__, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
             raise error
@@ -98,9 +106,15 @@ class SidecarWriter(ABC):
         log.warning("skipped %s", why)
 
 
-def sidecar_path(photo: Path, suffix: str, naming: str, listings: Listings) -> Path:
-    """photo.jpg.EXT if `naming` is "full", or if photo.EXT would be another photo's as well."""
-    is_full = naming == "full" or shares_name(photo, listings)
+def sidecar_path(photo: Path, suffix: str, naming: str | None, listings: Listings) -> Path:
+    """photo.jpg.EXT if `naming` is "full", or if photo.EXT would be another photo's as well.
+
+    With no `naming`, also if that file is there already.
+    """
+    is_there = naming is None and any(
+        os.path.isfile(f"{photo}{s}") for s in (suffix, suffix.upper())
+    )
+    is_full = naming == "full" or is_there or shares_name(photo, listings)
     name = photo.name if is_full else photo.stem
     path, upper_case = photo.parent / (name + suffix), photo.parent / (name + suffix.upper())
     return upper_case if os.path.exists(upper_case) and not os.path.exists(path) else path

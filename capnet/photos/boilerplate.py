@@ -1,37 +1,29 @@
-"""What cameras and programs leave in the field for a description."""
+"""What cameras and programs are known to leave in the field for a description."""
 
 import re
 from pathlib import Path
 
 _BOILERPLATE = re.compile(
     r"""
-    (olympus|minolta|konica\ minolta|samsung|sanyo|kodak|ge|benq|casio|fujifilm|pentax|ricoh)?
-        \ ?digital\ (still\ )?(camera|image)
-    | sony\ dsc | samsung(\ csc|\ camera\ pictures|\ techwin.*)? | vluu\ .*/\ samsung\ .*
-    | <(samsung|kenox|digimax|vluu)\b.*>
-    | exif_jpeg_\w+ | exif\ jpeg | dcim[\\/]\S* | default | my\ beautiful\ picture
-    | (oz|rh|q)?(dav|sdr|cof|mde|hdr|nor|edf|btf|btr|fbt|ptr|rpt|rbt|bsh|bst|dig|hdrpl)
-    | dcf\ 1\.0 | smacap_\w+ | created\ with\ (the\ )?gimp | lead\ technologies\ inc\..*
-    | processed\ with\ (vsco(cam)?(\ with\ \S+\ preset)?|snapseed\.?)
+    (OLYMPUS|MINOLTA|KONICA\ MINOLTA|SAMSUNG|SANYO|KODAK|GE|BENQ)\ DIGITAL\ (STILL\ )?CAMERA
+    | DIGITAL\ CAMERA | Digital\ StillCamera | SONY\ DSC | DCF\ 1\.0
+    | SAMSUNG(\ CSC|\ CAMERA\ PICTURES|\ TECHWIN.*) | <(?i:samsung|kenox|digimax|vluu)\b.*>
+    | Exif_JPEG_\w+ | DCIM[\\/]\S* | smacap_\w+ | Created\ with\ (The\ )?GIMP
+    | LEAD\ Technologies\ Inc\.\ V[\d.]+
+    | Processed\ with\ (VSCO(cam)?(\ with\ \S+\ preset)?|Snapseed\.?)
     """,
     re.VERBOSE,
 )
-# The layout of a scientific TIFF, as ImageJ, OME, Aperio and tifffile record it.
-_PROGRAM_DATA = re.compile(r'ImageJ=|<\?xml|<OME|Aperio |\{\s*"|shape=\(')
+# A person might write these, so each counts only in a photo from the maker that writes it.
+_OF_MAKER = {
+    "huawei|honor": "(oz|rh|q)?(dav|sdr|cof|mde|hdr(pl)?|nor|edf|bt[fr]|[fr]bt|ptr|rpt|bs[ht]|dig)",
+    "dji|hasselblad": "default",
+}
 
 
-def is_program_data(text: str) -> bool:
-    """Such a text is no description, and a program needs it to open the file."""
-    return bool(_PROGRAM_DATA.match(text))
-
-
-def is_boilerplate(text: str, photo: Path, camera: str = "") -> bool:
-    """Also true of a text that only repeats the file's name, or the camera's make and model."""
-    words = text.casefold().split()
-    plain = " ".join(words)
-    return (
-        bool(_BOILERPLATE.fullmatch(plain))
-        or plain == photo.name.casefold()
-        or set(words) <= {"image", *camera.casefold().split()}
-        or is_program_data(text)
-    )
+def is_boilerplate(text: str, photo: Path, make: str) -> bool:
+    """Also true of an empty text, and of one that only repeats the file's name."""
+    text = " ".join(text.split())
+    of_maker = (words for maker, words in _OF_MAKER.items() if re.match(maker, make.lower()))
+    is_known = _BOILERPLATE.fullmatch(text) or any(re.fullmatch(words, text) for words in of_maker)
+    return bool(is_known) or text.casefold() in ("", photo.name.casefold())

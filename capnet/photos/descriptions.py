@@ -1,4 +1,4 @@
-"""What has been written about a photo, in its XMP sidecars and inside it, and by whom.
+"""What has been written about a photo, in the files beside it and inside it, and by whom.
 
 Beside each caption, capnet records a digest of it. A text that still has that digest is capnet's.
 Every other text is a person's.
@@ -7,16 +7,15 @@ Every other text is a person's.
 import hashlib
 import os
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from capnet.errors import CapnetError
 from capnet.photos import xmp
 from capnet.photos.boilerplate import is_boilerplate
 from capnet.photos.metadata import Metadata, read_metadata
 from capnet.photos.pairs import Listings, current_listings
-from capnet.storage.files import MAX_DOCUMENT_BYTES, read_bytes
+from capnet.storage.files import MAX_DOCUMENT_BYTES, parse_json, read_bytes, read_text
 
 # In place of a digest: this file's text is a person's, even if capnet wrote the same elsewhere.
 NO_DIGEST = "none"
@@ -28,6 +27,8 @@ class PhotoDescription:
     is_capnets: bool = False  # capnet wrote `text`, and nobody has edited it
     keywords: tuple[str, ...] = ()
     capnets_keywords: tuple[str, ...] = ()  # those of `keywords` that capnet added
+    removed_keywords: tuple[str, ...] = ()  # by a person, so capnet does not add them again
+    is_cleared: bool = False  # a person removed capnet's caption, and wrote none
     alt_text: str = ""  # a person's, where it is not just the description again
 
 
@@ -55,12 +56,14 @@ def read_description(photo: Path) -> PhotoDescription:
     return summary(read_places(photo, current_listings(photo.parent)))
 
 
-def read_places(photo: Path, listings: Listings) -> list[Place]:
+def read_places(photo: Path, listings: Listings, more: Sequence[Place] = ()) -> list[Place]:
     """Sidecars first, as they override a photo. A RAW file and its JPEG share all they have."""
-    photos = [photo, *listings.partners(photo)]
+    photos = {file: read_metadata(file) for file in (photo, *listings.partners(photo))}
+    beside = Metadata(make=photos[photo].make)
     sidecars = dict.fromkeys(path for file in photos for path in existing_sidecars(file))
-    places = [_place(path, read_sidecar(path), photo, Metadata()) for path in sidecars]
-    places += map(read_inside, photos)
+    places = [place_of(path, read_sidecar(path).values, photo, beside) for path in sidecars]
+    places += [_in_takeout(path, photo) for path in listings.takeout_files(photo)]
+    places += [*(_inside(file, metadata) for file, metadata in photos.items()), *more]
     # A program that copies a caption to another file leaves the digest behind.
     digest = next((p.digest for p in places if p.digest not in ("", NO_DIGEST)), "")
     return [place if place.digest else replace(place, digest=digest) for place in places]
@@ -71,10 +74,13 @@ def summary(places: Sequence[Place]) -> PhotoDescription:
     by_people = [text for place in places for text in place.by_people(place.texts)]
     alt_texts = [text for place in places for text in place.by_people(place.alt_texts)]
     keywords = distinct(keyword for place in places for keyword in place.keywords)
-    added = {keyword for place in places for keyword in place.added_keywords}
+    added = distinct(keyword for place in places for keyword in place.added_keywords)
+    is_cleared = not by_people and any(place.is_cleared for place in places)
     return PhotoDescription(
-        text=next(iter(by_people or texts), ""),
-        is_capnets=bool(texts) and not by_people,
+        text="" if is_cleared else next(iter(by_people or texts), ""),
+        is_capnets=bool(texts) and not (by_people or is_cleared),
+        is_cleared=is_cleared,
+        removed_keywords=tuple(keyword for keyword in added if keyword not in keywords),
         keywords=keywords,
         capnets_keywords=tuple(keyword for keyword in keywords if keyword in added),
         alt_text=next((text for text in alt_texts if text not in texts), ""),
@@ -95,18 +101,6 @@ def read_sidecar(path: Path) -> xmp.Packet:
     return xmp.Packet(read_bytes(path, MAX_DOCUMENT_BYTES), path)
 
 
-def read_inside(photo: Path) -> Place:
-    metadata = read_metadata(photo)
-    return _place(photo, packet_inside(metadata, photo), photo, metadata)
-
-
-def packet_inside(metadata: Metadata, photo: Path) -> xmp.Packet:
-    try:
-        return xmp.Packet(metadata.xmp, photo)
-    except CapnetError:  # damaged metadata says nothing against the rest of the photo
-        return xmp.Packet(b"", photo)
-
-
 def caption_digest(text: str) -> str:
     """The same after a program has trimmed the text, or composed its accents."""
     plain = unicodedata.normalize("NFC", " ".join(text.split()))
@@ -121,25 +115,32 @@ def distinct(keywords: Iterable[str]) -> tuple[str, ...]:
     return tuple(spellings.values())
 
 
-def _place(path: Path, packet: xmp.Packet, photo: Path, metadata: Metadata) -> Place:
-    digest = next(iter(packet.values(xmp.CAPTION_DIGEST)), "")
-    texts = [
-        *packet.values(xmp.DESCRIPTION),
-        *packet.values(xmp.IMAGE_DESCRIPTION),
-        *metadata.descriptions.values(),
-    ]
-    keywords = [
-        *packet.values(xmp.SUBJECT),
-        *metadata.keywords,
-        *(tag.rpartition("/")[2] for tag in packet.values(xmp.TAGS_LIST)),
-        *(tag.rpartition("|")[2] for tag in packet.values(xmp.HIERARCHICAL_SUBJECT)),
-    ]
+def place_of(
+    path: Path, values: Callable[[xmp.Property], Sequence[str]], photo: Path, metadata: Metadata
+) -> Place:
+    """`values` gives those of a property in the file's XMP."""
+    digest = next(iter(values(xmp.CAPTION_DIGEST)), "")
+    texts = [*values(xmp.DESCRIPTION), *values(xmp.IMAGE_DESCRIPTION), *metadata.descriptions]
+    paths = [tag.split(mark) for field, mark in xmp.KEYWORD_LISTS.items() for tag in values(field)]
+    filed = {parts[-1] for parts in paths if len(parts) > 1}  # under another keyword, by a person
     return Place(
         path=path,
-        texts=tuple(text for text in texts if not is_boilerplate(text, photo, metadata.camera)),
-        alt_texts=packet.values(xmp.ALT_TEXT),
-        keywords=distinct(keywords),
+        texts=tuple(text for text in texts if not is_boilerplate(text, photo, metadata.make)),
+        alt_texts=tuple(values(xmp.ALT_TEXT)),
+        keywords=distinct([*(parts[-1] for parts in paths), *metadata.keywords]),
         digest=digest,
-        added_keywords=packet.values(xmp.ADDED_KEYWORDS),
-        is_cleared=digest not in ("", NO_DIGEST) and not packet.values(xmp.DESCRIPTION),
+        added_keywords=tuple(k for k in values(xmp.ADDED_KEYWORDS) if k not in filed),
+        is_cleared=digest not in ("", NO_DIGEST) and not values(xmp.DESCRIPTION),
     )
+
+
+def _inside(photo: Path, metadata: Metadata) -> Place:
+    packets = [xmp.Packet(content, photo) for content in metadata.xmp]
+    return place_of(photo, lambda f: [v for p in packets for v in p.values(f)], photo, metadata)
+
+
+def _in_takeout(path: Path, photo: Path) -> Place:
+    text = read_text(path, MAX_DOCUMENT_BYTES) if os.path.getsize(path) else ""
+    record = parse_json(text, path) if '"description"' in text else None
+    texts = [str(record.get("description") or "").strip()] if isinstance(record, dict) else []
+    return place_of(path, lambda field: (), photo, Metadata(descriptions=texts))

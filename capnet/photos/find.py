@@ -15,7 +15,7 @@ from capnet.errors import CapnetError, PhotoError, reason
 from capnet.photos.load import InMemory, Photo
 from capnet.photos.pairs import Listings
 from capnet.photos.raw import RAW_SUFFIXES
-from capnet.storage.files import check_writable
+from capnet.storage.writing import check_writable
 
 log = logging.getLogger(__name__)
 

@@ -1,13 +1,11 @@
 """JPEG XL. Its library decodes a file as it opens it, so the size and metadata are read here."""
 
 import io
-import struct
-from collections.abc import Iterator
-from typing import IO
 
 from PIL import ExifTags, Image
 
 from capnet.errors import optional
+from capnet.photos.containers import boxes
 from capnet.photos.formats import check_size
 
 _CODESTREAM, CONTAINER = b"\xff\x0a", b"\0\0\0\x0cJXL \r\n\x87\n"
@@ -28,21 +26,6 @@ def read_jxl(content: bytes) -> Image.Image:
     if not image.jpeg:  # the decoder has turned it, unless it rebuilt a JPEG that the file holds
         image.getexif()[ExifTags.Base.Orientation] = 1
     return image
-
-
-def boxes(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
-    """The type and length of each box of a container, with `file` at the start of its content."""
-    end = file.seek(0, io.SEEK_END)
-    start = 0
-    while start + 8 <= end:
-        file.seek(start)
-        length, kind = struct.unpack(">I4s", file.read(8))
-        if length == 1:
-            length = int.from_bytes(file.read(8))
-        start = min(end, start + length) if length else end
-        if start < file.tell():
-            return
-        yield kind, start - file.tell()
 
 
 def stored_size(content: bytes) -> tuple[int, int]:
@@ -68,9 +51,6 @@ def stored_size(content: bytes) -> tuple[int, int]:
 def _codestream_start(content: bytes) -> bytes:
     if content.startswith(_CODESTREAM):
         return content[:_HEADER_BYTES]
-    file, start = io.BytesIO(content), b""
-    for kind, length in boxes(file):
-        if kind in (b"jxlc", b"jxlp") and len(start) < _HEADER_BYTES:
-            skipped = 4 if kind == b"jxlp" else 0  # a part starts with its number
-            start += file.read(min(length, skipped + _HEADER_BYTES))[skipped:]
-    return start
+    # A codestream may be cut into parts, each of which starts with its number.
+    parts = ((kind, box) for kind, box in boxes(memoryview(content)) if kind in (b"jxlc", b"jxlp"))
+    return b"".join(box[4 * (kind == b"jxlp") :][:_HEADER_BYTES] for kind, box in parts)

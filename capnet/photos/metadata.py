@@ -1,172 +1,185 @@
 """The words that a photo's own file holds, read without decoding its pixels."""
 
-import hashlib
+import io
+import mmap
 import os
 import re
 import struct
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from PIL import ExifTags, Image, PngImagePlugin
-from PIL.TiffImagePlugin import IPTC_NAA_CHUNK, XMP, ImageFileDirectory_v2
+from PIL import ExifTags, Image
+from PIL.TiffImagePlugin import IPTC_NAA_CHUNK, PHOTOSHOP_CHUNK, XMP, ImageFileDirectory_v2
 
-from capnet.errors import CapnetError, optional
+from capnet.errors import CapnetError, optional, reason
 from capnet.photos import jxl
+from capnet.photos.containers import PNG_START, boxes, png_chunks
 from capnet.photos.formats import open_header
 from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text
 
-_PNG_START = b"\x89PNG\r\n\x1a\n"
-_CAMERA_TAGS = ExifTags.Base.Make, ExifTags.Base.Model
-_EXIF_TAGS = ExifTags.Base.ImageDescription, *_CAMERA_TAGS
-_PHOTOSHOP_IPTC, _PHOTOSHOP_IPTC_DIGEST = 0x0404, 0x0425
+SCANNED_BYTES = 1 << 20  # of a format whose layout is not known here
+
+# The layout of a scientific TIFF, as ImageJ, OME, Aperio and tifffile record it.
+TIFF_LAYOUT = re.compile(r'ImageJ=|<\?xml|<OME|Aperio |\{\s*"shape"|shape=\(')
+
+_JPEG_XMP = b"http://ns.adobe.com/xap/1.0/\0"
+_JPEG_EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"  # then an id, a length, an offset
 _IPTC_KEYWORD, _IPTC_CAPTION = (2, 25), (2, 120)
-_SCANNED_BYTES = 1 << 20  # of a format whose layout is not known here
 
 
 @dataclass
 class Metadata:
-    xmp: bytes = b""
-    # By exiftool's name for it, each field outside XMP that is there to hold a description.
-    descriptions: dict[str, str] = field(default_factory=dict)
+    xmp: list[bytes] = field(default_factory=list)  # packets
+    descriptions: list[str] = field(default_factory=list)  # EXIF's, IPTC's and PNG's
     keywords: list[str] = field(default_factory=list)  # IPTC's
-    camera: str = ""  # its make and model
-    has_iptc_digest: bool = False  # a current one, by which Adobe's programs trust XMP over IPTC
+    make: str = ""  # of the camera
 
 
-@dataclass
-class _Blocks:
-    xmp: bytes = b""
-    exif: bytes = b""
-    iptc: bytes = b""
-    iptc_digest: bytes = b""
-    png_description: str | None = None
+class _WholeReads(io.BytesIO):
+    """Pillow passes over a tag whose value lies beyond the end. This makes that an error."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if len(content := super().read(size)) < (size or 0):
+            raise ValueError("its EXIF is cut short")
+        return content
 
 
 def read_metadata(photo: Path) -> Metadata:
-    """Whatever can be read. What is wrong with a photo is said when it is decoded."""
-    blocks, exif = _Blocks(), Image.Exif()
-    tags: dict[int, Any] = {}
-    if os.path.isfile(photo):  # opening a pipe would block
-        # Parsers raise nearly every type on a damaged file.
-        with suppress(Exception), open(photo, "rb") as file:
-            start = file.read(12)
-            file.seek(0)
-            if start.startswith((b"II", b"MM")):  # TIFF, and most RAW formats
-                tags = _read_tiff(file, blocks)
-            elif start.startswith(_PNG_START):
-                _read_png(file, blocks)
-            elif start == jxl.CONTAINER:
-                _read_jxl(file, blocks)
+    """Metadata that does not parse is an error, since a person's words may be in it."""
+    metadata = Metadata()
+    if not os.path.isfile(photo) or os.path.getsize(photo) < 16:  # decoding will name the cause
+        return metadata
+    try:
+        with open(photo, "rb") as file:
+            content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            if content[:2] in (b"II", b"MM"):  # TIFF, and most RAW formats
+                _read_tiff(file, metadata)
+                metadata.descriptions = [
+                    t for t in metadata.descriptions if not TIFF_LAYOUT.match(t)
+                ]
+            elif content[:8] == PNG_START:
+                _read_png(content, metadata)
+            elif content[:12] == jxl.CONTAINER:
+                _read_jxl(content, metadata)
             else:
-                _read_other(file, blocks)
-    with suppress(Exception):
-        if blocks.exif:
-            exif.load(blocks.exif)
-            tags = {tag: exif[tag] for tag in _EXIF_TAGS if tag in exif}
-    iptc = _iptc_records(blocks.iptc)
-    iptc_digest = hashlib.md5(blocks.iptc, usedforsecurity=False).digest()
-    metadata = Metadata(blocks.xmp, has_iptc_digest=iptc_digest == blocks.iptc_digest)
-    metadata.keywords = [_text(value) for key, value in iptc if key == _IPTC_KEYWORD]
-    metadata.camera = " ".join(_text(tags.get(tag, "")) for tag in _CAMERA_TAGS)
-    for key, value in iptc:
-        if key == _IPTC_CAPTION:
-            metadata.descriptions["IPTC:Caption-Abstract"] = _text(value)
-    if (description := tags.get(ExifTags.Base.ImageDescription)) is not None:
-        metadata.descriptions["EXIF:ImageDescription"] = _text(description)
-    if blocks.png_description is not None:
-        metadata.descriptions["PNG:Description"] = blocks.png_description.strip()
+                _read_other(open_header(file), content, metadata)
+    except Exception as error:  # parsers raise nearly every type on a damaged file
+        raise CapnetError(f"{photo}: cannot read its metadata: {reason(error)}") from error
     return metadata
 
 
-def _read_tiff(file: IO[bytes], blocks: _Blocks) -> dict[int, Any]:
+def _read_tiff(file: IO[bytes], metadata: Metadata) -> None:
     """Only the first directory's tags, so the pixels may be of a kind that Pillow cannot open."""
-    header = file.read(16)
+    header = file.read(8)
     if header[2:4] in (b"+\0", b"\0+"):  # BigTIFF
-        tags = ImageFileDirectory_v2(header)
+        tags = ImageFileDirectory_v2(header + file.read(8))
     else:  # Olympus and Panasonic put numbers of their own in place of the 42
-        tags = ImageFileDirectory_v2((b"II*\0" if header[:2] == b"II" else b"MM\0*") + header[4:8])
+        tags = ImageFileDirectory_v2((b"II*\0" if header[:2] == b"II" else b"MM\0*") + header[4:])
     file.seek(tags.next)
     tags.load(file)
-    # As stored: programs declare these two as bytes, text or 32-bit numbers.
-    blocks.xmp, blocks.iptc = (tags._tagdata.get(tag, b"") for tag in (XMP, IPTC_NAA_CHUNK))
-    return {tag: tags[tag] for tag in _EXIF_TAGS if tag in tags}
+    stored = tags._tagdata  # as bytes: programs declare these as text, bytes or 32-bit numbers
+    metadata.xmp += [stored.get(XMP, b"")]
+    metadata.descriptions += [_text(stored.get(ExifTags.Base.ImageDescription, b""))]
+    metadata.make = stored.get(ExifTags.Base.Make, b"").decode("latin-1")
+    _read_iptc(stored.get(IPTC_NAA_CHUNK, b""), metadata)
+    _read_photoshop(stored.get(PHOTOSHOP_CHUNK, b""), metadata)
 
 
-def _read_png(file: IO[bytes], blocks: _Blocks) -> None:
+def _read_exif(content: bytes, metadata: Metadata) -> None:
+    """Some formats put a name or an offset before its header."""
+    if header := re.search(rb"II\*\0|MM\0\*", content):
+        _read_tiff(_WholeReads(content[header.start() :]), metadata)
+    elif content.removeprefix(b"Exif").strip(b"\0"):
+        raise ValueError("its EXIF has no header")
+
+
+def _read_png(content: memoryview, metadata: Metadata) -> None:
     """Pillow reaches the chunks that follow the pixels only by decoding those."""
-    file.seek(len(_PNG_START))
-    stream = PngImagePlugin.PngStream(file)
-    with suppress(SyntaxError, OSError, struct.error):  # what came before the damage counts
-        while (chunk := stream.read())[0] != b"IEND":
-            kind, start, length = chunk
-            if kind in (b"tEXt", b"zTXt", b"iTXt", b"eXIf"):
-                with suppress(ValueError, SyntaxError):
-                    stream.call(kind, start, length)
-            file.seek(start + length + 4)  # past its checksum
-    texts = stream.im_text
-    blocks.png_description = texts.get("Description")
-    blocks.xmp = texts.get("XML:com.adobe.xmp", "").encode() or _profile(texts, "xmp")
-    blocks.exif = stream.im_info.get("exif") or _profile(texts, "exif", "APP1")
-    blocks.iptc = _profile(texts, "iptc")
+    for kind, chunk in png_chunks(content):
+        if kind == b"eXIf":
+            _read_exif(bytes(chunk), metadata)
+        elif kind in (b"tEXt", b"zTXt", b"iTXt"):
+            name, _, text = bytes(chunk).partition(b"\0")
+            if not re.match(rb"(?i)description$|XML:com.adobe.xmp|Raw profile type", name):
+                continue
+            is_compressed = kind == b"zTXt" or (kind == b"iTXt" and text[0])
+            text = text[2:].split(b"\0", 2)[2] if kind == b"iTXt" else text[kind == b"zTXt" :]
+            if is_compressed:
+                text = zlib.decompressobj().decompress(text, MAX_DOCUMENT_BYTES)
+            if name.startswith(b"Raw"):  # ImageMagick and GIMP: a name, a length, and lines of hex
+                text = bytes.fromhex(text.split(b"\n", 3)[3].decode())
+            if name.endswith(b"xmp"):
+                metadata.xmp.append(text)
+            elif name.endswith((b"exif", b"APP1")):
+                _read_exif(text, metadata)
+            elif name.endswith((b"iptc", b"8bim")):
+                (_read_photoshop if b"8BIM" in text else _read_iptc)(text, metadata)
+            elif name.lower() == b"description":
+                metadata.descriptions.append(_text(text))
 
 
-def _profile(texts: dict[str, Any], *names: str) -> bytes:
-    """ImageMagick and GIMP keep metadata in a PNG as a name, a length, and lines of hex."""
-    for name in names:
-        with suppress(KeyError, ValueError):
-            return bytes.fromhex("".join(texts[f"Raw profile type {name}"].split("\n")[3:]))
-    return b""
+def _read_jxl(content: memoryview, metadata: Metadata) -> None:
+    for kind, box in boxes(content):
+        if kind == b"brob":  # another box, compressed
+            unpack, kind = optional("brotli", "jxl").Decompressor().process, bytes(box[:4])
+            box = unpack(bytes(box[4:]), output_buffer_limit=MAX_DOCUMENT_BYTES)
+        if kind == b"xml ":
+            metadata.xmp.append(bytes(box))
+        elif kind == b"Exif":
+            _read_exif(bytes(box), metadata)
 
 
-def _read_jxl(file: IO[bytes], blocks: _Blocks) -> None:
-    for kind, length in jxl.boxes(file):
-        if kind in (b"xml ", b"Exif", b"brob") and length <= MAX_DOCUMENT_BYTES:
-            content = file.read(length)
-            if kind == b"brob":  # another box, compressed
-                unpack = optional("brotli", "jxl").Decompressor().process
-                kind = content[:4]
-                content = unpack(content[4:], output_buffer_limit=MAX_DOCUMENT_BYTES)
-            if kind == b"xml ":
-                blocks.xmp = content
-            elif kind == b"Exif":  # it should start with an offset, which pillow_jxl leaves out
-                has_offset = not content.startswith((b"II", b"MM"))
-                blocks.exif = content[4 + int.from_bytes(content[:4]) :] if has_offset else content
-
-
-def _read_other(file: IO[bytes], blocks: _Blocks) -> None:
-    image = open_header(file)
-    if image is not None and image.format in ("JPEG", "MPO", "WEBP", "AVIF", "HEIF"):
-        blocks.xmp, blocks.exif = image.info.get("xmp") or b"", image.info.get("exif") or b""
-        resources = image.info.get("photoshop", {})
-        blocks.iptc = resources.get(_PHOTOSHOP_IPTC, b"")
-        blocks.iptc_digest = resources.get(_PHOTOSHOP_IPTC_DIGEST, b"")
+def _read_other(image: Image.Image | None, content: memoryview, metadata: Metadata) -> None:
+    if image is None or image.format not in ("JPEG", "MPO", "WEBP", "AVIF", "HEIF"):
+        start = bytes(content[:SCANNED_BYTES])
+        metadata.xmp += re.findall(rb"(?s)<x:xmpmeta(?:(?!<x:xmpmeta).)*?</x:xmpmeta>", start)
+        if exif := re.search(rb"(?s)Exif\0\0(II\*\0|MM\0\*).*", start):
+            _read_exif(exif[0], metadata)
         return
-    file.seek(0)
-    start = file.read(_SCANNED_BYTES)
-    packet, end, _ = start.partition(b"</x:xmpmeta>")
-    if end and (opening := packet.find(b"<x:xmpmeta")) >= 0:
-        blocks.xmp = packet[opening:] + end
-    blocks.exif = start.partition(b"Exif\0\0")[2]
+    _read_exif(image.info.get("exif") or b"", metadata)
+    segments = [segment for _, segment in getattr(image, "applist", ())]
+
+    def after(name: bytes) -> list[bytes]:
+        return [segment.removeprefix(name) for segment in segments if segment.startswith(name)]
+
+    metadata.xmp += after(_JPEG_XMP) or [image.info.get("xmp") or b""]
+    pieces = sorted(after(_JPEG_EXTENDED_XMP))  # by their packet's id, and then by their offset
+    for packet in dict.fromkeys(piece[:32] for piece in pieces):
+        metadata.xmp.append(b"".join(piece[40:] for piece in pieces if piece[:32] == packet))
+    _read_photoshop(b"".join(after(b"Photoshop 3.0\0")), metadata)
 
 
-def _iptc_records(content: bytes) -> list[tuple[tuple[int, int], bytes]]:
-    """Each is 0x1C, two numbers that name it, a length and a value. Photoshop's header may lead."""
-    records = []
-    first = re.search(rb"\x1c[\x01\x02]", content)
-    position = first.start() if first else len(content)
-    while content[position : position + 1] == b"\x1c" and position + 5 <= len(content):
-        record, dataset, length = struct.unpack_from(">BBH", content, position + 1)
-        position += 5 + length
-        records.append(((record, dataset), content[position - length : position]))
-    return records
+def _read_photoshop(resources: bytes, metadata: Metadata) -> None:
+    """IPTC is its resource 0x0404. That has a name, padded to an even length, and then a length."""
+    for found in re.finditer(rb"(?s)8BIM\x04\x04(.)", resources):
+        start = found.end() + (found[1][0] | 1) + 4
+        length = int.from_bytes(resources[start - 4 : start])
+        _read_iptc(resources[start : start + length], metadata)
 
 
-def _text(value: object) -> str:
-    """EXIF and IPTC hold text in whatever encoding their writer used, or bytes that are none."""
-    content = value.encode("latin-1", "replace") if isinstance(value, str) else value
-    if isinstance(content, bytes) and (content := content.partition(b"\0")[0].strip()):
+def _read_iptc(content: bytes, metadata: Metadata) -> None:
+    """Each record is 0x1C, two numbers that name it, a length and a value."""
+    end = 0
+    while content[end:].strip(b"\0"):
+        mark, record, dataset, length = struct.unpack_from(">BBBH", content, end)
+        start = end + 5
+        if length > 0x7FFF:  # then it counts the bytes of the true length
+            start += length & 0x7FFF
+            length = int.from_bytes(content[end + 5 : start])
+        if mark != 0x1C or (end := start + length) > len(content):
+            raise ValueError("its IPTC is damaged")
+        if (record, dataset) == _IPTC_CAPTION:
+            metadata.descriptions.append(_text(content[start:end]))
+        elif (record, dataset) == _IPTC_KEYWORD:
+            metadata.keywords.append(_text(content[start:end]))
+
+
+def _text(content: bytes) -> str:
+    """EXIF and IPTC hold text in whatever encoding their writer used."""
+    if content := content.replace(b"\0", b" ").strip():
         with suppress(CapnetError):
             return decode_text(content, Path())[0]
-    return ""
+    return content.decode("latin-1")

@@ -104,23 +104,26 @@ class Library:
             self._extractor.cache.trim()
         self._index = index
 
-    def search(self, query: str, top: int = 10) -> list[Hit]:
-        """The `top` photos, best first."""
+    def search(self, query: str, top: int = 10, *, only_fitting: bool = False) -> list[Hit]:
+        """The `top` photos, best first. `only_fitting` leaves out those far from the query."""
         check_query(query, top)
         if not len(self):
             return []
         with exclusive(self._network.rarity.device):
-            return self._search(query, top)
+            return self._search(query, top, only_fitting)
 
     @torch.no_grad()
-    def _search(self, query: str, top: int) -> list[Hit]:
+    def _search(self, query: str, top: int, only_fitting: bool) -> list[Hit]:
         words, vectors = self._vocabulary.tokenize(query), self._index.vectors
         sentence = Query(self._network, self._vocabulary.encode(words))
         matches = find_words(query, self._index.words, lambda word: word in self._vocabulary)
         prior = matches.scores  # what is added to the likelihood
         if self._embed:  # it reads any word, in the model's vocabulary or not
-            prior = prior + _SIMILARITY_WEIGHT * (vectors @ self._embed([query])[0])
-            rough, count = prior, _SHORTLIST
+            similarity = vectors @ self._embed([query])[0]
+            prior = prior + _SIMILARITY_WEIGHT * similarity
+            least = architecture(self._extractor.encoder.spec.name).fitting_similarity
+            fits = (similarity >= least) | matches.has_all | (not only_fitting)
+            rough, count = prior.where(fits, -math.inf), _SHORTLIST
         elif any(word in self._vocabulary for word in words):
             self._warn_of_unknown(words)
             sample = to_device(

@@ -6,15 +6,16 @@ import re
 import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from capnet.server.replies import Json, failure
+from capnet.server.replies import asset, failure
 
 _PAGES = ("/", "/docs")  # a link on another site may lead to these
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
+        "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -47,7 +48,7 @@ class Access:
         app = self._refusal(scope) or self._app
         await app(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> Json | None:
+    def _refusal(self, scope: Scope) -> Response | None:
         headers, path = Headers(scope=scope), scope["path"]
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         # A site can point its own name at 127.0.0.1. It cannot know the token.
@@ -61,6 +62,8 @@ class Access:
         if self._token and not secrets.compare_digest(_credential(headers), self._token.encode()):
             message = "this needs the token, as `Authorization: Bearer TOKEN` or as the password"
             challenge = {"WWW-Authenticate": 'Basic realm="capnet: the token is the password"'}
+            if "text/html" in headers.get("accept", ""):
+                return Response(asset("token.html").body, 401, challenge, "text/html")
             return failure(path, 401, message, challenge)
         return None
 

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from fastapi import Request
@@ -36,6 +37,17 @@ async def answer(
     if schema is None:
         return "\n".join(map(service.doubt.shown_text, captions))
     return as_json({"labels": _labels(captions)})
+
+
+def latest_images(messages: Sequence[tuple[str | None, Sequence[str]]]) -> list[str]:
+    """Those that were sent since the last reply, or else in the last turn that had any.
+
+    Each message is its role and its images.
+    """
+    for _, turn in groupby(reversed(messages), lambda message: message[0] == "assistant"):
+        if images := [image for _, images in reversed(list(turn)) for image in images]:
+            return images
+    return []
 
 
 def pieces(text: str) -> list[str]:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 import capnet
 from capnet.outputs.lines import as_json
-from capnet.server.chat import MODEL, answer, pieces
+from capnet.server.chat import MODEL, answer, latest_images, pieces
 from capnet.server.replies import Failure, Json, documented
 from capnet.server.service import Service
 
@@ -36,6 +36,7 @@ class OllamaGenerate(OllamaRequest):
 
 
 class OllamaMessage(BaseModel):
+    role: str | None = None
     images: list[str] | None = None
 
 
@@ -79,25 +80,43 @@ def routes(service: Service) -> APIRouter:
 
     @router.post("/chat", responses=streams)
     async def chat(client: Request, body: OllamaChat) -> Response:
-        """The same, for the last message that has images."""
-        latest_first = (m.images for m in reversed(body.messages or []) if m.images)
-        images = next(latest_first, []) if body.messages else None
+        """The same, for the images that were sent since the last reply."""
+        messages = [(message.role, message.images or []) for message in body.messages or []]
+        images = latest_images(messages) if messages else None
         return await reply(
             client, body, images, lambda text: {"message": {"role": "assistant", "content": text}}
         )
 
+    details = {"format": "safetensors", "family": MODEL, "families": [MODEL]}
+    model = {
+        "name": f"{MODEL}:latest",
+        "model": f"{MODEL}:latest",
+        "modified_at": started,
+        "size": 0,
+        "digest": hashlib.sha256(capnet.__version__.encode()).hexdigest(),
+        "details": details,
+        "capabilities": ["completion", "vision"],
+    }
+
     @router.get("/tags")
     async def tags() -> Json:
         """The one model. A request may call it by any name."""
-        model = {
-            "name": f"{MODEL}:latest",
-            "model": f"{MODEL}:latest",
-            "modified_at": started,
-            "size": 0,
-            "digest": hashlib.sha256(capnet.__version__.encode()).hexdigest(),
-            "details": {"format": "safetensors", "family": MODEL, "families": [MODEL]},
-        }
         return Json({"models": [model]})
+
+    @router.get("/ps")
+    async def loaded() -> Json:
+        """The same, since it is always loaded."""
+        return Json({"models": [model | {"size_vram": 0, "expires_at": "2999-01-01T00:00:00Z"}]})
+
+    @router.post("/show")
+    async def show() -> Json:
+        """Clients look for `vision` here before they send a picture."""
+        about = {"modelfile": "", "template": "", "model_info": {"general.architecture": MODEL}}
+        return Json({key: model[key] for key in ("modified_at", "details", "capabilities")} | about)
+
+    @router.get("/version")
+    async def version() -> Json:
+        return Json({"version": capnet.__version__})
 
     return router
 

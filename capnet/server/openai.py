@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from capnet.outputs.lines import as_json
-from capnet.server.chat import MODEL, answer, pieces
+from capnet.server.chat import MODEL, answer, latest_images, pieces
 from capnet.server.replies import Json, OpenAIFailure, documented
 from capnet.server.service import Service
 
@@ -27,6 +27,7 @@ class Part(BaseModel):
 
 
 class Message(BaseModel):
+    role: str | None = None
     content: list[Part] | str | None = None
 
 
@@ -92,22 +93,28 @@ def routes(service: Service) -> APIRouter:
         ]
         return Response("".join(events), media_type=_STREAM)
 
+    model = {"id": MODEL, "object": "model", "created": started, "owned_by": MODEL}
+
     @router.get("/models")
     async def models() -> Json:
-        """The one model. A request may call it by any name."""
-        model = {"id": MODEL, "object": "model", "created": started, "owned_by": MODEL}
+        """The one model."""
         return Json({"object": "list", "data": [model]})
+
+    @router.get("/models/{name:path}")
+    async def one_model(name: str) -> Json:
+        """A request may call it by any name."""
+        return Json(model | {"id": name})
 
     return router
 
 
 def _images(messages: list[Message]) -> list[str]:
-    """Those of the last message that has any."""
-    for message in reversed(messages):
+    def of(message: Message) -> list[str]:
         parts = message.content if isinstance(message.content, list) else []
-        if given := [part.image_url for part in parts if part.image_url]:
-            return [image if isinstance(image, str) else image.url for image in given]
-    return []
+        given = [part.image_url for part in parts if part.image_url]
+        return [image if isinstance(image, str) else image.url for image in given]
+
+    return latest_images([(message.role, of(message)) for message in messages])
 
 
 def _schema(wanted: Format | None) -> Fields | None:

@@ -1,9 +1,11 @@
 """JSON replies, and failures in the shape that each API's clients expect."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ValidationError
@@ -12,6 +14,14 @@ from starlette.exceptions import HTTPException as StarletteHTTPException
 from capnet.errors import CapnetError
 from capnet.outputs.lines import as_json
 
+_ASSETS = Path(__file__).parents[1] / "assets" / "review"
+# Not guessed from the system's tables, where Windows may call a script plain text.
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
 _OPENAI_CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
 
 
@@ -53,7 +63,16 @@ def failure(path: str, status: int, message: str, headers: Mapping[str, str] | N
     return Json({"error": error}, status, headers)
 
 
-def handle_failures(app: FastAPI) -> None:
+def asset(name: str) -> Response:
+    """A file of the pages."""
+    if name not in os.listdir(_ASSETS):
+        raise HTTPException(404)
+    return Response((_ASSETS / name).read_bytes(), media_type=_TYPES[Path(name).suffix])
+
+
+def handle_failures(app: FastAPI, shortened: Callable[[str], str]) -> None:
+    """`shortened` takes this machine's paths out of a message."""
+
     async def handle(request: Request, error: Exception) -> Json:
         path = request.scope["path"]
         if isinstance(error, StarletteHTTPException):
@@ -61,7 +80,7 @@ def handle_failures(app: FastAPI) -> None:
         if isinstance(error, RequestValidationError | ValidationError):
             return failure(path, 400, "; ".join(map(_explained, error.errors()[:5])))
         if isinstance(error, CapnetError):
-            return failure(path, 400, str(error))
+            return failure(path, 400, shortened(str(error)))
         return failure(path, 500, "a fault in capnet; the server's log has the details")
 
     known = (StarletteHTTPException, RequestValidationError, ValidationError, CapnetError)

@@ -64,7 +64,9 @@ def open_server(
         service = stack.enter_context(closing(Service(captioner, options, doubt)))
         collection = None
         if folder:
-            collection = Collection(folder, sidecar_format, service, captioner, loading)
+            collection = Collection(
+                folder, sidecar_format, service, captioner, loading.get("speed")
+            )
             stack.callback(collection.close)
         config = uvicorn.Config(
             create_app(service, collection, token),

@@ -31,7 +31,7 @@ class Weights(Settings):
     """Where a weights file came from. Only `sha256` is its identity."""
 
     origin: Literal["hub", "url", "file"]
-    source: str  # a repository id, an address or an absolute path
+    source: str  # a repository id, an address, or a path as the user gave it
     filename: str
     revision: str | None = None
     sha256: str

@@ -1,18 +1,15 @@
-"""Files on disk: atomic writes, versioned JSON, text decoding and the cache's place."""
+"""Reading files: versioned JSON, text decoding and the cache's place."""
 
 import gzip
 import hashlib
 import json
 import logging
 import os
-import shutil
-import time
-import uuid
+import re
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import platformdirs
 
@@ -21,7 +18,8 @@ from capnet.errors import CapnetError, NewerFormatError, reason
 log = logging.getLogger(__name__)
 
 MAX_DOCUMENT_BYTES = 20_000_000  # of a page or a sidecar
-_REPLACE_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)  # seconds
+_FEW_ACCENTS = re.compile(rb"(?:[\x80-\xff]{0,2}+[\t-\r -~]){0,1000}+[\x80-\xff]{0,2}")
+_WESTERN = "ascii", "utf-8", "cp1252"
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -33,72 +31,6 @@ def cache_root() -> Path:
     """`CAPNET_CACHE`, or the platform's cache folder."""
     chosen = os.environ.get("CAPNET_CACHE")
     return user_path(chosen) if chosen else platformdirs.user_cache_path("capnet")
-
-
-def check_writable(path: Path, overwrite: bool, advice: str = "`overwrite=True`") -> None:
-    """Find out before a long job, not after it, that its result could not be kept."""
-    if os.path.lexists(path) and not overwrite:
-        raise CapnetError(f"{path}: the file exists. Add {advice}")
-    _check_replaceable(path)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Not `tempfile`: on Windows it takes a refusal for a name in use, and tries 2**31 others.
-        probe = _partial_beside(path)
-        probe.touch(exist_ok=False)
-        probe.unlink()
-    except OSError as error:
-        raise CapnetError(f"{path}: cannot write: {reason(error)}") from error
-
-
-def _check_replaceable(path: Path) -> None:
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise CapnetError(f"{path}: cannot write: not an ordinary file")
-    if os.path.exists(path) and not os.access(path, os.W_OK):
-        raise CapnetError(f"{path}: cannot write: the file is read-only")
-
-
-@contextmanager
-def atomic_write(path: Path, partial_name: str | None = None) -> Iterator[IO[bytes]]:
-    """Open a file that takes the place of `path` only once it is whole and on disk."""
-    _check_replaceable(path)
-    path = Path(os.path.realpath(path))  # write through a link rather than over it
-    partial = path.with_name(partial_name) if partial_name else _partial_beside(path)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.unlink(missing_ok=True)
-        with open(partial, "xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        with suppress(OSError):  # there is no earlier file, or the disk keeps no permissions
-            shutil.copymode(path, partial)
-        _replace(partial, path)
-    except OSError as error:
-        raise CapnetError(f"{path}: cannot write: {reason(error)}") from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-
-
-def _partial_beside(path: Path) -> Path:
-    return path.parent / f".{uuid.uuid4().hex}.partial"
-
-
-def _replace(partial: Path, path: Path) -> None:
-    """Windows refuses while another process has either file open, as a virus scanner often has."""
-    for pause in _REPLACE_PAUSES:
-        try:
-            return os.replace(partial, path)
-        except PermissionError as error:
-            if getattr(error, "winerror", None) is None:
-                raise
-            time.sleep(pause)
-    return os.replace(partial, path)
-
-
-def write_bytes(path: Path, content: bytes) -> None:
-    with atomic_write(path) as file:
-        file.write(content)
 
 
 def read_bytes(path: Path, limit: int | None = None) -> bytes:
@@ -130,6 +62,8 @@ def decode_text(content: bytes, path: Path) -> tuple[str, str]:
     encoding = chardet.detect(
         content,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
+        # A few letters with accents are too little to tell one code page from another.
+        include_encodings=_WESTERN if _FEW_ACCENTS.fullmatch(content) else None,
         exclude_encodings=["cp1250"],  # it would win over cp1252 on English with a few accents
         max_bytes=len(content) + 1,
         prefer_superset=True,
@@ -160,6 +94,13 @@ def stamp(kind: str, version: int, content: dict[str, Any]) -> bytes:
 
 def unstamp(kind: str, version: int, text: str | bytes, path: Path) -> dict[str, Any]:
     """What `stamp` wrote, refused if it is another format or newer than `version`."""
+    return unstamp_versioned(kind, version, text, path)[1]
+
+
+def unstamp_versioned(
+    kind: str, version: int, text: str | bytes, path: Path
+) -> tuple[int, dict[str, Any]]:
+    """The same, after the version that it was stored in."""
     content = parse_json(text, path)
     if (
         not isinstance(content, dict)
@@ -172,7 +113,7 @@ def unstamp(kind: str, version: int, text: str | bytes, path: Path) -> dict[str,
             f"{path}: this {kind} has format version {stored_version}, newer than the version "
             f"{version} that this capnet reads. Upgrade capnet to open it"
         )
-    return content
+    return stored_version, content
 
 
 def file_digest(path: Path) -> str:

@@ -10,7 +10,8 @@ import xxhash
 from torch import Tensor
 
 from capnet.errors import CapnetError, reason
-from capnet.storage.files import stamp, unstamp, write_bytes
+from capnet.storage.files import stamp, unstamp
+from capnet.storage.writing import write_bytes
 
 
 def write_tensors(

@@ -1,6 +1,7 @@
 """A user's list of names: one a line, with an optional description after a tab."""
 
 import csv
+import re
 import unicodedata
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +12,13 @@ from capnet.storage.files import MAX_DOCUMENT_BYTES, read_text
 MOST_NAMES = 100_000
 _LONGEST_NAME = 100  # characters
 _LONGEST_LINE = 2000
-_MOST_TITLE_ROWS = 3
-_HEADERS = (["name"], ["names"], ["name", "description"])
+_MOST_TITLE_ROWS = 5
+# Headers, without spaces and underscores, each in order of preference.
+_NAME_COLUMNS = (
+    "name commonname englishname displayname productname classname categoryname labelname label "
+    "species class category title product item".split()
+)
+_DESCRIPTION_COLUMNS = "description desc definition caption".split()
 
 
 class ListedName(NamedTuple):
@@ -21,28 +27,67 @@ class ListedName(NamedTuple):
 
 
 def read_name_list(path: Path) -> list[ListedName]:
-    """A file whose name ends in `.csv` may have a comma or a semicolon in the place of the tab."""
-    text = read_text(path, MAX_DOCUMENT_BYTES)
-    delimiter = max(",;\t", key=text.count) if path.suffix.lower() == ".csv" else "\t"
+    """A table is read by its header. Without one, a name comes first and then its description."""
+    rows = _rows(path)
+    start, name_column, description = _header(rows)
     names: list[ListedName] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        where = f"{path}, line {number}"
-        if len(line) > _LONGEST_LINE:
-            raise CapnetError(
-                f"{where}: the line is over the limit of {_LONGEST_LINE:,} characters"
-            )
-        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
-        filled = [cell.lower() for cell in cells if cell]
-        if filled in _HEADERS and len(names) <= _MOST_TITLE_ROWS:
-            names.clear()  # what stands above a header is a title
-        elif filled and not line.startswith("# "):
-            names.append(
-                ListedName(checked_name(cells[0], where), " ".join(" ".join(cells[1:]).split()))
-            )
-            check_name_count(len(names), where)
+    for where, cells in rows[start:]:
+        if start and cells == rows[start - 1][1]:  # files joined end to end
+            continue
+        name = checked_name("".join(cells[name_column : name_column + 1]), where)
+        names.append(ListedName(name, " ".join(" ".join(cells[description]).split())))
+        check_name_count(len(names), where)
     if not names:
         raise CapnetError(f"{path}: the file has no names. Write one a line")
     return names
+
+
+def _rows(path: Path) -> list[tuple[str, list[str]]]:
+    """The filled ones, each after its place. A `.csv` file may have commas or semicolons."""
+    lines = f"{read_text(path, MAX_DOCUMENT_BYTES)}\n".split("\n")
+    for number, line in enumerate(lines, 1):
+        if len(line) > _LONGEST_LINE:
+            limit = f"the limit of {_LONGEST_LINE:,} characters"
+            raise CapnetError(f"{path}, line {number}: the line is over {limit}")
+    lines = ["" if re.match(r'"?(# |sep=.\W*$)', line) else line for line in lines]
+    delimiter = "\t"
+    if path.suffix.lower() == ".csv":  # the mark that most lines have, outside quotation marks
+        bare = [re.sub(r'"[^"]*"', "", line) for line in lines]
+        delimiter = max("\t;|,", key=lambda mark: sum(mark in line for line in bare))
+    reader = csv.reader([f"{line}\n" for line in lines], delimiter=delimiter, skipinitialspace=True)
+    rows, number = [], 1
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                rows.append((f"{path}, line {number}", cells))
+            if reader.line_num == len(lines) > number:
+                raise csv.Error("a quotation mark is not closed")
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise CapnetError(f"{path}, line {number}: {error}") from error
+    return rows
+
+
+def _header(rows: list[tuple[str, list[str]]]) -> tuple[int, int, slice]:
+    """The first row of names, the column of the name, and those of the description."""
+    for start, (_, cells) in enumerate(rows[: _MOST_TITLE_ROWS + 1], 1):
+        plain = [re.sub(r"[\W_]|(?<=name)s$", "", cell.lower()) for cell in cells]
+        # "Label" alone on a line may be a name itself, as "Name" hardly is.
+        is_table = sum(map(bool, cells)) > 1
+        for name in _NAME_COLUMNS if is_table or start == 1 else _NAME_COLUMNS[:1]:
+            if name in plain and not any(len(cell.split()) > 3 for cell in cells):
+                at = next((plain.index(d) for d in _DESCRIPTION_COLUMNS if d in plain), len(cells))
+                return start, plain.index(name), slice(at, at + (at < len(cells)))
+    tables = [(where, cells) for where, cells in rows if sum(map(bool, cells)) > 1]
+    numbered = sum(bool(re.fullmatch(r"[a-zA-Z]?[\d.-]*", cells[0])) for _, cells in tables)
+    if numbered >= max(1, len(rows) / 2) or any(
+        sum(map(bool, cells)) > 2 for _, cells in tables[:1]
+    ):
+        raise CapnetError(
+            f"{tables[0][0]}: it is not clear which column holds the names. Add a header that "
+            "calls it `name`"
+        )
+    return 0, 0, slice(1, None)
 
 
 def checked_name(text: object, where: str) -> str:

@@ -33,6 +33,14 @@ DANGLING = frozenset(
     "a an the and or but of with to at for from into onto while as is are its their his that "
     "next near".split()
 )
+# What other tools put around a caption: <start>, </s>, [PAD], <|endoftext|>, startseq and the like.
+_MARKER_WORDS = (
+    "s|start|end|stop|begin|sos|bos|eos|pad|null|cls|sep|(?:start|end)(?:_?of_?text|seq)"
+)
+_MARKER = re.compile(
+    rf"(?i)<[|/]?(?:{_MARKER_WORDS})\|?>|\[(?!s\])(?:{_MARKER_WORDS})\]|\b(?:start|end)_?seq\b"
+    r"|#(?:start|end)#|\b(?:ssss|eeee)\b"
+)
 _KANA_AND_HAN = "\u3040-\u30ff\u3400-\u9fff"
 # A letter, with its marks, of a script that has no spaces between words. Unicode's line-break
 # class SA is Thai, Lao, Khmer, Burmese and their kin. Tibetan has a mark after each syllable.
@@ -47,6 +55,11 @@ def check_length(text: str, most_words: int, what: str) -> None:
     too_many_characters = len(text) > most_words * _MOST_CHARACTERS_A_WORD
     if too_many_characters or len(text.split(maxsplit=most_words)) > most_words:
         raise CapnetError(f"{what} is over the limit of {most_words:,} words")
+
+
+def without_markers(caption: str) -> str:
+    """Less other tools' start, end and padding markers. A caption with none stays as it is."""
+    return " ".join(_MARKER.sub(" ", caption).split()) if _MARKER.search(caption) else caption
 
 
 def tokenize(

@@ -7,7 +7,7 @@ import yaml
 
 from capnet.model.folder import TrainedModel
 from capnet.storage.downloads import is_hub_id
-from capnet.storage.files import write_bytes
+from capnet.storage.writing import write_bytes
 from capnet.training.config import Config
 from capnet.training.data import Sources
 

@@ -21,7 +21,7 @@ from capnet.runtime.devices import exclusive, pick_device
 from capnet.runtime.processes import ProcessGroup, join_process_group
 from capnet.storage.configs import load_config
 from capnet.storage.encoder_spec import EncoderSpec
-from capnet.storage.files import check_writable
+from capnet.storage.writing import check_writable
 from capnet.text.names import shipped_names
 from capnet.text.tokens import Tokenizer, has_unspaced
 from capnet.text.vocabulary import Vocabulary
@@ -44,7 +44,7 @@ from capnet.training.speeds import MixedSpeeds
 from capnet.training.splits import Split
 from capnet.training.stages import plan
 from capnet.training.start import first_model
-from capnet.training.style import styled_tokenizer, with_lengths
+from capnet.training.style import styled_tokenizer, with_lengths, with_room_for
 from capnet.training.validation import ignores_image
 
 log = logging.getLogger(__name__)
@@ -122,6 +122,8 @@ def _train(
         tokenizer = styled_tokenizer(known.tokenizer, captions, known)
         known = Vocabulary(known.learnt_words, tokenizer, known.names)
         settings = with_lengths(settings, (base or settings).decoding, tokenizer, captions)
+    else:
+        settings = with_room_for(settings, (base or settings).decoding, known.tokenizer, groups)
     stay_open = set() if base else rare_names(known, [example for example, _ in photos])
     vocabulary = grow_vocabulary(known, chain.from_iterable(groups), settings.text, stay_open)
     tie_to_data(checkpoint, data_digest(spec, vocabulary, sources), folder, processes)

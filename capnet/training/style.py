@@ -34,6 +34,24 @@ def styled_tokenizer(
     )
 
 
+def with_room_for(
+    settings: Config,
+    decoding: DecodingOptions,
+    tokenizer: Tokenizer,
+    groups: Sequence[Sequence[str]],
+) -> Config:
+    """`settings` with longer captions, if most would be cut and the config sets no limit."""
+    limit, captions = settings.text.max_length, [text for group in groups for text in group]
+    if "max_length" in settings.text.model_fields_set:
+        return settings
+    if sum(len(tokenizer(caption)) > limit for caption in captions) <= len(captions) / 2:
+        return settings
+    settings = with_lengths(settings, decoding, tokenizer, captions)
+    message = "text.max_length is raised to %d, since most captions have over %d words"
+    log.info(message, settings.text.max_length, limit)
+    return settings
+
+
 def with_lengths(
     settings: Config, decoding: DecodingOptions, tokenizer: Tokenizer, captions: Sequence[str]
 ) -> Config:

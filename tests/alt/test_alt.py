@@ -22,7 +22,7 @@ PAGE = """<!DOCTYPE html>\r
 MARKDOWN = """---
 cover: "![](b.png)"
 ---
-![@](b.png "title") ![mine](b.png) `![](b.png)` \\![](b.png) [![@](<two words.png>)](x)\r
+![@](b.png "title") ![mine](b.png) `![](b.png)` \\![](b.png) [![@](<two words.png>) x](x)\r
 ![@][ref] <img@ src="b.png"> <img alt="" src="b.png">
 
     ![](b.png)

@@ -90,3 +90,21 @@ def line(text, left, top, size):
 )
 def test_which_lines_are_quoted(lines, expected):
     assert largest_text(lines) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "is_private"),
+    [
+        ("anna.berg@example.com", True),
+        ("Call +44 (0)20 7946 0958", True),
+        ("Card 4111 1111 1111 1111", True),
+        ("Key sk-proj-4fT9xQ2mLp81ZrVb", True),
+        ("Password: hunter2", True),
+        ("Sales 2019-2024", False),
+        ("Report of 2024-05-17", False),
+        ("Over 1,250,000 users", False),
+    ],
+)
+def test_private_text_is_never_quoted(text, is_private):
+    lines = [TextLine(text, 0, 0, 900, 60), TextLine("Welcome back", 0, 300, 100, 315)]
+    assert largest_text(lines) == ("Welcome back" if is_private else text)

@@ -26,7 +26,7 @@ from capnet.features.texts import TextEmbedder
 from capnet.model import ModelConfig, build_model
 from capnet.runtime.devices import pick_device
 from capnet.runtime.processes import ProcessGroup, Shard
-from capnet.storage import files
+from capnet.storage import writing
 from capnet.text.vocabulary import Vocabulary
 from capnet.training import objectives
 from capnet.training.config import RewardConfig, TextConfig, TrainingConfig
@@ -229,11 +229,11 @@ def test_a_folder_that_windows_will_not_let_be_written_is_refused_at_once(tmp_pa
     monkeypatch.setattr(os, "open", denied)
     monkeypatch.setattr(tempfile, "_os", SimpleNamespace(**vars(os) | {"name": "nt"}))
     with pytest.raises(CapnetError, match="cannot write: Access is denied"):
-        files.check_writable(tmp_path / "captions.txt", overwrite=False)
+        writing.check_writable(tmp_path / "captions.txt", overwrite=False)
 
 
 def test_the_check_of_a_folder_leaves_nothing_in_it(tmp_path):
-    files.check_writable(tmp_path / "captions.txt", overwrite=False)
+    writing.check_writable(tmp_path / "captions.txt", overwrite=False)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -274,5 +274,5 @@ def test_a_file_that_windows_holds_for_a_moment_is_still_replaced(
     monkeypatch.setattr(os, "replace", held)
     monkeypatch.setattr("time.sleep", lambda seconds: None)
     with pytest.raises(CapnetError, match="cannot write") if content == "old" else nullcontext():
-        files.write_bytes(path, b"new")
+        writing.write_bytes(path, b"new")
     assert [file.read_text() for file in tmp_path.iterdir()] == [content]

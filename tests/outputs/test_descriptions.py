@@ -2,8 +2,8 @@ import os
 import shutil
 from dataclasses import replace
 
-from capnet.outputs.descriptions import write_description
 from capnet.photos.descriptions import PhotoDescription, read_description
+from capnet.server.review.sidecars import XmpSidecars
 from tests.exif import exiftool, needs_exiftool, xmp_tags
 
 CAPNETS = PhotoDescription(
@@ -11,9 +11,12 @@ CAPNETS = PhotoDescription(
 )
 
 
-def test_a_correction_is_a_persons_and_can_be_undone(folder):
+def write_description(photo, description):
+    XmpSidecars(photo.parent).write(photo, description)
+
+
+def test_a_correction_is_a_persons(folder):
     photo = folder / "b.png"
-    nothing = read_description(photo)
     write_description(photo, CAPNETS)
     assert read_description(photo) == CAPNETS
     for text in ("a dog", "Rex <3\nat the café"):  # even the same words, once a person says so
@@ -22,8 +25,6 @@ def test_a_correction_is_a_persons_and_can_be_undone(folder):
         assert read_description(photo) == corrected
     write_description(photo, CAPNETS)
     assert read_description(photo) == CAPNETS
-    write_description(photo, nothing)
-    assert os.listdir(folder) == ["b.png"]
 
 
 @needs_exiftool
@@ -34,8 +35,7 @@ def test_the_sidecar_that_exists_is_used_and_keeps_the_rest(folder):
     write_description(photo, replace(before, text="Rex\x00asleep"))
     texts = dict.fromkeys(["Description", "ImageDescription"], "Rex asleep")
     assert xmp_tags(sidecar) == tags | texts
-    write_description(photo, before)
-    assert (xmp_tags(sidecar), sorted(os.listdir(folder))) == (tags, ["b.png", "b.xmp"])
+    assert sorted(os.listdir(folder)) == ["b.png", "b.xmp"]
 
 
 @needs_exiftool

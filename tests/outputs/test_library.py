@@ -5,10 +5,11 @@ import os
 import shutil
 
 import pytest
+from PIL import Image
 
 from capnet.photos.descriptions import read_description
 from tests.exif import exiftool, needs_exiftool, xmp_tags
-from tests.support import CAPTION
+from tests.support import CAPTION, SAME_SHOT, camera_exif
 
 pytestmark = needs_exiftool
 
@@ -22,6 +23,12 @@ def shown_by_immich(photo):
     for file in json.loads(exiftool("-json", photo, *[p for p in sidecars if p.exists()][:1])):
         tags |= file
     return tags.get("ImageDescription") or tags.get("Description")
+
+
+def save_pair(folder):
+    Image.open(folder / "b.png").save(folder / "b.jpg", quality=95, exif=camera_exif())
+    (folder / "b.png").unlink()
+    (folder / "b.NEF").write_bytes(SAME_SHOT)
 
 
 def contents(folder):
@@ -120,16 +127,14 @@ def test_a_caption_that_another_program_copied_to_its_sidecar_is_still_capnets(c
     ],
 )
 def test_a_raw_file_gets_the_caption_of_its_jpeg(caption, folder, flags, files):
-    (folder / "b.png").rename(folder / "b.jpg")
-    (folder / "b.NEF").write_bytes(b"never decoded")
+    save_pair(folder)
     assert caption(folder / "b.jpg", folder / "b.NEF", *flags).status == 0
     assert set(os.listdir(folder)) == {"b.jpg", "b.NEF", *files}
     assert {xmp_tags(folder / name)["Description"] for name in files} == {CAPTION}
-    assert (folder / "b.NEF").read_bytes() == b"never decoded"
+    assert (folder / "b.NEF").read_bytes() == SAME_SHOT
 
 
 def test_a_raw_files_description_is_its_jpegs_too(caption, folder):
-    (folder / "b.png").rename(folder / "b.jpg")
-    (folder / "b.NEF").touch()
+    save_pair(folder)
     exiftool("-Description=mine", folder / "b.NEF.xmp")
     assert "b.NEF.xmp: it has a description" in caption(folder, "--format", "xmp").err

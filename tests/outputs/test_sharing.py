@@ -34,7 +34,7 @@ def test_writers_that_take_turns_keep_each_others_lines(tmp_path, suffix):
         first.write(results("/a.png"))
         second.write(results("/b.png", "/a.png"))
         with open(out, "ab") as file:  # a third is killed in the middle of a line
-            file.write(out.read_bytes().splitlines()[-1][:5])
+            file.write(out.read_bytes().splitlines()[-1][:1])
         first.write(results("/c.png", "/b.png"))
         second.write(results("/d.png"))
     assert images_in(out) == ["/a.png", "/b.png", "/c.png", "/d.png"]

@@ -156,17 +156,19 @@ def test_a_damaged_sidecar_is_named_and_kept(caption, folder, content, message):
     [
         (b"ohwx dog", "ohwx dog, {}\n"),
         (b"ohwx dog,\n", "ohwx dog, {}\n"),
-        (b"\r\nRex sits. \r\nRex lies\r\n", "Rex sits. {}\r\nRex lies\r\n"),
-        ("caf\u00e9".encode("utf-16"), "caf\u00e9, {}\n"),
+        (b"\r\nRex sits. \r\nRex lies\r\n", "\r\nRex sits. {} \r\nRex lies\r\n"),
+        (b"d\xe9j\xe0 vu\r\n", "d\xe9j\xe0 vu, {}\r\n"),
+        (b"\xff\xfea\0\n\0", "\xff\xfea\0,\0 \0{}\n\0"),
         (b"a blue square on whiteboard", "a blue square on whiteboard, {}\n"),
-        (b" \n", "{}\n"),
+        (b" \n", "{}\n \n"),
     ],
 )
 def test_append_adds_to_the_first_line_once(caption, folder, before, after):
     (folder / "b.txt").write_bytes(before)
+    added = CAPTION.encode("utf-16-le").decode() if b"\0" in before else CAPTION
     for _ in range(2):
         assert caption(folder, "--format", "txt", "--append").status == 0
-        assert (folder / "b.txt").read_bytes() == after.format(CAPTION).encode()
+        assert (folder / "b.txt").read_bytes() == after.format(added).encode("latin-1")
 
 
 def test_append_leaves_a_file_that_is_not_text(caption, folder):

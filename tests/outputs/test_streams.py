@@ -62,7 +62,7 @@ def test_coco_ids_are_never_repeated_even_across_runs(caption, folder, tmp_path,
     out = tmp_path / "out.json"
     assert "is taken" in caption(*names[:2], *names[:2], "--output", out).err
     caption(*names, "--output", out, "--skip-existing")
-    ids = ["b.png", str(folder / "b.png"), str(folder / "y/b.png"), 7, str(folder / "y/007.png")]
+    ids = ["b.png", "./b.png", "y/b.png", 7, "y/007.png"]
     entries = json.loads(out.read_text())
     assert [(e["file_name"], e["image_id"]) for e in entries] == list(zip(names, ids, strict=True))
 
@@ -138,14 +138,17 @@ def test_a_file_cut_at_any_byte_is_completed(tmp_path, suffix):
             writer.write(Caption(text="a", image=n, **fields) for n in names if writer.wants(n))
         return out.read_bytes()
 
-    out, names = tmp_path / f"out.{suffix}", ["/a.png", '/caf\u00e9,\n"b".png', "/\udce9.png"]
+    out = tmp_path / f"out.{suffix}"
+    names = [f"{tmp_path}/{name}" for name in ("a.png", 'caf\u00e9,\n"b".png', "\udce9.png")]
+    for name in names:
+        Path(name).touch()
     whole = run()
     for size in range(len(whole)):
         out.write_bytes(whole[:size])
         assert run() == whole
 
 
-@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+@pytest.mark.parametrize("suffix", SUFFIXES[:3])
 def test_an_edited_last_line_without_a_line_end_is_kept(caption, folder, tmp_path, suffix):
     caption(folder, "--output", out := tmp_path / f"out.{suffix}")
     out.write_text(edited := out.read_text().replace(CAPTION, "my own words").rstrip())

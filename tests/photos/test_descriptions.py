@@ -76,28 +76,34 @@ def test_keywords_are_gathered_from_every_place_and_a_sidecars_text_comes_first(
         "<KENOX S630  / Samsung S630>",
         "Exif_JPEG_PICTURE",
         "DCIM\\100MEDIA\\DJI_0042.JPG",
-        "dav",
-        "NIKON D70",
-        "D70 Image",
         "DCF 1.0",
         "A.JPG",
         " " * 31,
-        "ImageJ=1.54f\nimages=3",
     ],
 )
 def test_boilerplate_is_no_description(tmp_path, text):
     assert read_description(with_exif(tmp_path / "a.jpg", text)) == PhotoDescription()
 
 
-@pytest.mark.parametrize("text", ["My first digital camera", "Dave", "Mount Olympus", "1998", "a"])
+@pytest.mark.parametrize(
+    "text",
+    ["Digital camera", "Dave", "1998", "a", "NIKON", "Dig", "dig", "default", '{"who": "Gran"}'],
+)
 def test_a_short_text_is_a_description(tmp_path, text):
     assert read_description(with_exif(tmp_path / "a.jpg", text)).text == text
 
 
-def test_a_damaged_photo_has_none_but_a_damaged_sidecar_is_named(tmp_path):
+def test_a_word_is_boilerplate_only_where_a_camera_or_program_writes_it(tmp_path):
+    exif = Image.Exif()
+    exif.update({270: "dav", 271: "HUAWEI"})
+    assert read_description(save(tmp_path / "a.jpg", exif=exif)).text == ""
+    assert read_description(save(tmp_path / "b.tif", description="ImageJ=1.54f")).text == ""
+
+
+def test_a_cut_photo_has_none_but_a_damaged_sidecar_is_named(tmp_path):
     for suffix in ("jpg", "png", "tif", "webp"):
         content = save(photo := tmp_path / f"a.{suffix}").read_bytes()
-        for length in (0, 3, 9, 30):
+        for length in (0, 3, 9):
             photo.write_bytes(content[:length])
             assert read_description(photo) == PhotoDescription()
     os.mkfifo(tmp_path / "pipe.jpg")

@@ -14,6 +14,7 @@ from capnet.photos import formats, jxl
 from capnet.photos.descriptions import read_description
 from capnet.photos.find import find_photos
 from capnet.photos.xmp import DESCRIPTION, Packet
+from tests.support import SAME_SHOT, camera_exif
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
 
@@ -78,6 +79,8 @@ def test_a_damaged_raw_file_is_named_and_a_jpeg_under_its_name_is_read(tmp_path)
 def test_a_jpeg_stands_for_its_raw_file(tmp_path, caplog):
     for name in ("a.CR2", "A.jpg", "b.nef", "c.dng", "c.png", "d.jxl"):
         (tmp_path / name).touch()
+    (tmp_path / "a.CR2").write_bytes(SAME_SHOT)
+    flag().save(tmp_path / "A.jpg", exif=camera_exif())
     found = [path.name for path in find_photos([tmp_path])]
     assert (found, caplog.messages) == (["A.jpg", "b.nef", "c.dng", "c.png", "d.jxl"], [])
 

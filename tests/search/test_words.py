@@ -3,11 +3,9 @@ import os
 import pytest
 
 import capnet
-from capnet.outputs.descriptions import write_description
-from capnet.photos.descriptions import PhotoDescription
 from capnet.search import index, library
 from capnet.search.words import find_words, plain_words
-from tests.support import draw_dataset
+from tests.support import describe, draw_dataset
 
 
 @pytest.fixture
@@ -56,8 +54,8 @@ def test_photos_with_all_the_words_come_first_however_they_look(
 ):
     monkeypatch.setattr(library, "_SHORTLIST", 2)
     mine, capnets = photos["blue square"][:2]
-    write_description(mine, PhotoDescription(text="Circle line", keywords=("Red",)))
-    write_description(capnets, PhotoDescription(text="red circle", is_capnets=True))
+    describe(mine, text="Circle line", keywords=("Red",))
+    describe(capnets, text="red circle", is_capnets=True)
     first, second = capnet.Library.open(tmp_path, gated.folder).search("a red circle", 2)
     assert (first.image, first.score > second.score) == (str(mine), True)
     assert second.image in map(str, photos["red circle"])
@@ -66,7 +64,7 @@ def test_photos_with_all_the_words_come_first_however_they_look(
 def test_a_name_and_the_picture_choose_together(gated, photos, tmp_path):
     named = [photos["green triangle"][-1], photos["red circle"][-1]]
     for photo in named:
-        write_description(photo, PhotoDescription(keywords=("Quill",)))
+        describe(photo, keywords=("Quill",))
     opened = capnet.Library.open(tmp_path, gated.folder)
     assert best(opened, "Quill, a green triangle") == [str(named[0])]
     assert best(opened, "Quill, a red circle") == [str(named[1])]
@@ -76,7 +74,7 @@ def test_the_index_follows_sidecars_and_reads_no_other_again(
     trained, photos, tmp_path, monkeypatch
 ):
     first, second = photos["blue square"][:2]
-    write_description(first, PhotoDescription(text="Quill"))
+    describe(first, text="Quill")
     assert best(capnet.Library.open(tmp_path, trained.folder), "quill", 5) == [str(first)]
     read, written_words = [], index.written_words
     monkeypatch.setattr(index, "written_words", lambda *a: read.append(a[0]) or written_words(*a))

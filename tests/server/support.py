@@ -42,5 +42,7 @@ def cards(client):
 
 
 def edit(client, card, **changes):
-    fields = {name: card[name] for name in ("version", "text", "keywords")} | {"accept": True}
+    fields = {name: card[name] for name in ("content", "version", "text", "keywords")} | {
+        "accept": True
+    }
     return client.put(f"/review/photos/{card['id']}", json=fields | changes)

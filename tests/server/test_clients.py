@@ -1,7 +1,10 @@
 """The official clients, unchanged, and requests as PhotoPrism builds them."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 
 import ollama
 import openai
@@ -37,6 +40,45 @@ def response_input(url):
     return [{"role": "user", "content": parts}]
 
 
+def test_what_clients_ask_before_they_send_a_picture(serve):
+    client = serve()
+    ollamas = ollama.Client(client.url)
+    assert "vision" in ollamas.show("capnet").capabilities
+    assert [model.model for model in ollamas.ps().models] == ["capnet:latest"]
+    assert re.fullmatch(r"\d+\.\d+\.\d+", client.get("/api/version").json()["version"])
+    assert client.head("/").is_success
+    models = openai.OpenAI(base_url=f"{client.url}/v1", api_key="none").models
+    assert models.retrieve("capnet").id == "capnet"
+
+
+def test_every_frame_since_the_last_reply_gets_a_line(serve, photos):
+    client, shapes = serve(), ("triangle", None, "circle", "square")
+    messages = [
+        {"role": "user", "images": [in_base64(photos / f"{shape}.png")]}
+        if shape
+        else {"role": "assistant"}
+        for shape in shapes
+    ]
+    reply = client.post("/api/chat", json={"messages": messages, "stream": False})
+    assert reply.json()["message"]["content"] == f"{CIRCLE}\n{SQUARE}"
+
+
+def test_the_llm_command_gets_the_caption(serve, photos, tmp_path):
+    environment = os.environ | {"OLLAMA_HOST": serve().url, "LLM_USER_PATH": str(tmp_path)}
+    command = [
+        sys.executable,
+        "-m",
+        "llm",
+        "-m",
+        "ollama/capnet",
+        "-a",
+        photos / "circle.png",
+        "Describe",
+    ]
+    printed = subprocess.check_output(command, env=environment, stdin=subprocess.DEVNULL, text=True)
+    assert printed == f"{CIRCLE}\n"
+
+
 def test_ollamas_client_gets_the_command_lines_caption(serve, photos, expected):
     client, photo = ollama.Client(serve().url), photos / "circle.png"
     (model,) = [listed.model for listed in client.list().models]
@@ -47,6 +89,7 @@ def test_ollamas_client_gets_the_command_lines_caption(serve, photos, expected):
     assert [step.done for step in steps] == [False] * 5 + [True]
     messages = [
         {"role": "user", "content": "First", "images": [photos / "square.png"]},
+        {"role": "assistant", "content": SQUARE},
         {"role": "user", "content": "Now this", "images": [photo.read_bytes()]},
         {"role": "user", "content": "Well?"},
     ]

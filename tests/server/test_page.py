@@ -9,11 +9,10 @@ import torch
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from capnet.outputs.descriptions import write_description
-from capnet.photos.descriptions import PhotoDescription, read_description
+from capnet.photos.descriptions import read_description
 from capnet.server.review.captioning import Captioning
 from tests.server.support import CIRCLE, SQUARE, TRIANGLE, cards, wait_until
-from tests.support import HOSTILE
+from tests.support import HOSTILE, describe
 
 LAPTOP = {"viewport": {"width": 1366, "height": 800}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
@@ -23,7 +22,7 @@ PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touc
 def browser():
     if not (program := shutil.which("chromium")):
         pytest.skip("Chromium is not on PATH")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program)
         yield browser
@@ -37,7 +36,7 @@ def visit(browser, serve):
 
     def open_page(client, path="/", **context):
         page = browser.new_page(**(LAPTOP | context))
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(20_000)
         own = (client.url, "data:", "blob:")
         page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
         page.on("pageerror", lambda error: faults.append(error))
@@ -131,6 +130,7 @@ def test_a_review_by_touch_is_saved_undone_and_there_after_a_restart(serve, visi
     expect(page.get_by_label("Remove 1999")).to_be_visible()
     page.get_by_label("Remove circle").tap()
     saved(circle, "Zoë's ball", (*others, "toy", "1999"))
+    page.wait_for_timeout(450)  # or it could be the second half of a double tap
     page.get_by_label("Add circle").tap()
     saved(circle, "Zoë's ball", (*others, "toy", "1999", "circle"))
     page.locator("#viewer-undo").tap()
@@ -203,9 +203,8 @@ def test_search_and_least_confident_first(serve, visit, photos, monkeypatch):
 def test_a_conflict_and_a_failed_save_are_shown_and_lose_nothing(serve, visit, photos, monkeypatch):
     page, circle = captioned(visit, serve(photos)), photos / "circle.png"
     press(page, "ArrowRight", "e", "ControlOrMeta+a", *"mine")
-    write_description(circle, PhotoDescription(text="theirs"))
-    for _ in range(2):  # the page has heard of the change by then
-        page.wait_for_event("response", lambda reply: "/review/cards" in reply.url)
+    describe(circle, text="theirs")
+    expect(page.locator("#summary")).to_contain_text("1 reviewed")  # the page has heard of it
     press(page, "Enter")
     expect(page.locator("#trouble")).to_contain_text(
         re.compile(r"another program.*Yours: mine", re.S)
@@ -253,19 +252,19 @@ def test_a_name_is_taught_kept_and_forgotten(serve, visit, photos, monkeypatch):
     page.get_by_label("Forget Rex").click()
     expect(card(page, "circle.png")).to_contain_text(CIRCLE)
 
-    (photos / "square.png").write_text("no longer a photo")
     press(page, "Escape")
     for name in ("circle.png", "square.png"):
         page.get_by_label(f"Select {name}").check()
+    (photos / "square.png").write_text("no longer a photo")
     page.get_by_role("button", name="Teach a name").click()
     press(page, *"Bo", "Enter")
-    expect(page.locator("#notices")).to_contain_text("skipped square.png: not an image")
+    expect(page.locator("#names-error")).to_contain_text("square.png: it is no longer the picture")
 
 
 def test_text_stays_text_and_the_token_is_a_password(serve, visit, photos):
     name = "<img src=x onerror=alert(1)><script>.png"
     shutil.copy(photos / "circle.png", photos / name)
-    write_description(photos / name, PhotoDescription(text=HOSTILE, keywords=("<b>x</b>",)))
+    describe(photos / name, text=HOSTILE, keywords=("<b>x</b>",))
     credentials = {"username": "", "password": "secret"}
     page = visit(serve(photos, token="secret"), http_credentials=credentials)
     expect(card(page, name).locator(".text")).to_have_text(HOSTILE)
@@ -298,7 +297,7 @@ def test_only_the_cards_on_screen_exist(serve, visit, photos):
 def test_axe_finds_nothing_serious_and_nothing_overflows(serve, visit, photos, device, scheme):
     (photos / "broken.jpg").write_text("no photo")
     (photos / "film.mp4").touch()
-    write_description(photos / "square.png", PhotoDescription(text="reviewed"))
+    describe(photos / "square.png", text="reviewed")
     page = captioned(visit, serve(photos), color_scheme=scheme, **device)
     for keys in [("ArrowRight", "ArrowRight", "x"), ("Enter",), ("Escape", "n"), ("Escape", "?")]:
         press(page, *keys)
@@ -311,5 +310,6 @@ def test_axe_finds_nothing_serious_and_nothing_overflows(serve, visit, photos, d
 def test_the_openapi_page_needs_no_network(serve, visit):
     page = visit(serve(), "/docs")
     own = ["/caption", "/search", "/health", "/api/generate", "/api/chat", "/api/tags"]
-    paths = [*own, "/v1/chat/completions", "/v1/responses", "/v1/models"]
+    own += ["/api/ps", "/api/show", "/api/version"]
+    paths = [*own, "/v1/chat/completions", "/v1/responses", "/v1/models", "/v1/models/{name}"]
     expect(page.locator(".opblock-summary-path")).to_have_text(paths)

@@ -8,10 +8,10 @@ import threading
 
 import pytest
 
-from capnet.outputs.descriptions import write_description
 from capnet.photos.descriptions import PhotoDescription, read_description
 from tests.exif import exiftool, needs_exiftool, xmp_tags
 from tests.server.support import CIRCLE, SQUARE, cards, edit, uploads, wait_until
+from tests.support import describe
 
 
 def undo(client, card):
@@ -19,7 +19,7 @@ def undo(client, card):
 
 
 def teach(client, name, *examples):
-    return client.post("/review/names", json={"name": name, "photos": [c["id"] for c in examples]})
+    return client.post("/review/names", json={"name": name, "photos": examples})
 
 
 def test_looking_writes_nothing_and_edits_undo_one_by_one(serve, photos):
@@ -77,7 +77,7 @@ def test_a_damaged_sidecar_or_a_deleted_photo_is_named_and_left(serve, photos):
     assert edit(client, circle).json()["error"] == circle["problem"]
     assert (photos / "circle.png.xmp").read_text() == "<x:xmpmeta"
     (photos / "square.png").unlink()
-    assert edit(client, square).json()["error"] == "square.png: the photo is no longer there"
+    assert edit(client, square).json()["error"].endswith("the photo is no longer there")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
@@ -124,11 +124,6 @@ def test_a_taught_name_joins_those_of_the_command_line(serve, photos, tmp_path):
     assert "no letter or digit" in teach(client, " ! ", circle).json()["error"]
     teach(client, "Rex", circle)
     assert teach(client, "rex", circle).json()["names"] == [{"name": "Rex", "examples": 1}]
-    assert json.loads((photos / ".capnet-names.json").read_text()) == {
-        "format": "capnet-taught-names",
-        "version": 1,
-        "names": {"Rex": ["circle.png"]},
-    }
     replies = client.post("/caption", files=uploads(photos / "circle.png", photos / "square.png"))
     assert [reply["caption"] for reply in replies.json()] == ["Rex on white", "Boxy on white"]
 
@@ -137,7 +132,7 @@ def test_a_taught_name_joins_those_of_the_command_line(serve, photos, tmp_path):
     ("content", "cause"),
     [
         ("{", "line 1: not valid JSON"),
-        ('{"format": "capnet-taught-names", "version": 2}', "Upgrade capnet"),
+        ('{"format": "capnet-taught-names", "version": 3}', "Upgrade capnet"),
         ('{"format": "capnet-taught-names", "version": 1, "names": {"a": 1}}', "a list of photos"),
     ],
 )
@@ -149,8 +144,28 @@ def test_a_names_file_that_cannot_be_read_is_reported_and_kept(serve, photos, co
     assert (photos / ".capnet-names.json").read_text() == content
 
 
+def test_names_that_were_stored_by_path_are_kept_by_content_from_then_on(serve, photos):
+    stored = {"format": "capnet-taught-names", "version": 1, "names": {"Rex": ["circle.png"]}}
+    (photos / ".capnet-names.json").write_text(json.dumps(stored))
+    serve(photos).stop()
+    (photos / "circle.png").rename(photos / "ball.png")
+    assert cards(serve(photos))["ball.png"]["text"] == "Rex on white"
+
+
+def test_no_reply_tells_where_the_folder_lies(serve, photos):
+    (photos / "bad.png").write_bytes((photos / "circle.png").read_bytes()[:99])
+    (photos / ".capnet-names.json").write_text("{")
+    client = serve(photos)
+    bad, circle, square, _ = cards(client).values()
+    (photos / "square.png").unlink()
+    replies = [client.get(f"/review/photos/{card['id']}/large.jpg") for card in (bad, square)]
+    replies += [teach(client, "Rex", circle), client.get("/review/status")]
+    assert [reply.is_success for reply in replies] == [False, False, False, True]
+    assert not any(str(photos.parent) in reply.text for reply in replies)
+
+
 def test_a_model_without_names_is_reviewed_without_them(serve, photos, trained):
-    write_description(photos / "square.png", PhotoDescription(text="Grandma's tile"))
+    describe(photos / "square.png", text="Grandma's tile")
     client = serve(photos, loading={"model": trained.folder})
     shown = cards(client)
     assert (shown["circle.png"]["text"], shown["circle.png"]["keywords"]) == (CIRCLE, [])

@@ -5,9 +5,8 @@ import socket
 
 import pytest
 
-from capnet.outputs.descriptions import write_description
-from capnet.photos.descriptions import PhotoDescription
 from tests.server.support import cards, edit, in_base64
+from tests.support import describe
 
 PATHS = ("/", "/health", "/docs", "/api/tags", "/v1/models", "/review/status", "/search?query=a")
 
@@ -16,7 +15,7 @@ PATHS = ("/", "/health", "/docs", "/api/tags", "/v1/models", "/review/status", "
 def outside(tmp_path, photos):
     (folder := tmp_path / "outside").mkdir()
     shutil.copy(photos / "circle.png", folder / "private.png")
-    write_description(folder / "private.png", PhotoDescription(text="a private square"))
+    describe(folder / "private.png", text="a private square")
     return folder
 
 
@@ -107,7 +106,10 @@ def test_no_path_leads_out_of_the_folder(serve, photos, outside):
         "/circle.png",
     ]:
         assert client.get(path).status_code == 404
-    taught = client.post("/review/names", json={"name": "X", "photos": ["../outside/private.png"]})
+    taught = client.post(
+        "/review/names",
+        json={"name": "X", "photos": [{"id": "../outside/private.png", "content": ""}]},
+    )
     assert taught.status_code == 404
 
 
@@ -126,7 +128,7 @@ def test_links_out_of_the_folder_are_neither_read_nor_written(serve, photos, out
     assert client.get(f"/review/photos/{shown['link.png']['id']}/small.jpg").status_code == 400
     found = {hit["image"] for hit in client.get("/search?query=a private square").json()}
     assert found == {"inside.png", "square.png", "triangle.png"}
-    lesson = {"name": "Rex", "photos": [shown["square.png"]["id"]]}
+    lesson = {"name": "Rex", "photos": [shown["square.png"]]}
     assert "leads out" in client.post("/review/names", json=lesson).json()["error"]
 
     (photos / "square.png.xmp").symlink_to(outside / "new.xmp")  # made after the folder was listed
@@ -142,5 +144,4 @@ def test_a_names_file_cannot_point_out_of_the_folder(serve, photos, outside):
     (photos / ".capnet-names.json").write_text(json.dumps(stored))
     client = serve(photos)
     assert "Rex" not in cards(client)["circle.png"]["text"]
-    notice = "2 example(s) of 'Rex' are no longer in the folder"
-    assert client.get("/review/status").json()["notices"] == [notice]
+    assert client.get("/review/status").json()["names"] == [{"name": "Rex", "examples": 0}]

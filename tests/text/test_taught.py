@@ -85,3 +85,29 @@ def test_a_name_takes_the_right_article_and_number(spelling, is_proper, general,
     words = general.split()
     name = TaughtName.of(spelling, NAMES.number(words[-1]), NAMES, is_proper)
     assert " ".join(name.in_place_of(words, len(words) - 1, NAMES)) == right
+
+
+@pytest.mark.parametrize(
+    ("table", "names"),
+    [
+        ("id,name\n1,rat terrier\n2,bench\n", [("rat terrier", ""), ("bench", "")]),
+        (
+            "name,description,notes\nBlue tit,a small bird,seen in May\n",
+            [("Blue tit", "a small bird")],
+        ),
+        (
+            'Birds\nDescription;Common Name\n"small,\nblue";Blue tit\n',
+            [("Blue tit", "small, blue")],
+        ),
+    ],
+)
+def test_a_table_is_read_by_its_header(tmp_path, table, names):
+    (tmp_path / "names.csv").write_text(table)
+    assert read_name_list(tmp_path / "names.csv") == names
+
+
+@pytest.mark.parametrize("table", ["nr,Vogel\n1,Blaumeise\n2,Amsel\n", "Rex,a dog,brown\n"])
+def test_a_table_whose_names_could_be_anywhere_is_refused(tmp_path, table):
+    (tmp_path / "names.csv").write_text(table)
+    with pytest.raises(CapnetError, match="line 1: it is not clear which column"):
+        read_name_list(tmp_path / "names.csv")

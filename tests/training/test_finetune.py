@@ -9,13 +9,11 @@ import yaml
 
 import capnet
 from capnet.model.folder import load_model
-from capnet.outputs.descriptions import write_description
-from capnet.photos.descriptions import PhotoDescription
 from capnet.training.board import Board
 from capnet.training.checkpoint import Checkpoint
 from capnet.training.rehearsal import Rehearsal, made_up_vectors
 from tests import support
-from tests.support import draw_dataset, same_weights, write_csv
+from tests.support import describe, draw_dataset, same_weights, write_csv
 
 FAST = {"training.learning_rate": 0.01, "training.epochs": 6, "finetune.rehearsal": 0.3}
 AS_BEFORE = re.compile(r"A blue (circle|square|equal triangle) on white\.")
@@ -152,9 +150,9 @@ def test_what_people_wrote_in_a_photo_library_is_a_dataset(tmp_path):
     photos = draw(tmp_path / "library", "", "blue", ["circle"], 4)
     for photo in photos:
         photo.with_suffix(".txt").unlink()
-    write_description(photos[0], PhotoDescription(text="Rex on\nthe sofa"))
+    describe(photos[0], text="Rex on\nthe sofa")
     for photo in photos[1:3]:
-        write_description(photo, PhotoDescription(text="a blue circle", is_capnets=True))
+        describe(photo, text="a blue circle", is_capnets=True)
     sidecar = photos[2].with_name("2.png.xmp")
     sidecar.write_text(sidecar.read_text().replace("a blue circle", "a blue moon"))
 

@@ -11,7 +11,7 @@ from random import Random
 from playwright.sync_api import sync_playwright
 
 from capnet.runtime.progress import progress
-from capnet.storage.files import write_bytes
+from capnet.storage.writing import write_bytes
 from tools.kinds import frames, pages, plots
 from tools.kinds.sources import Picture
 

@@ -14,7 +14,8 @@ from capnet.encoders.preprocessing import normalise, to_square
 from capnet.runtime.progress import progress
 from capnet.runtime.workers import workers
 from capnet.storage.encoder_spec import Preprocessing
-from capnet.storage.files import atomic_write, content_hash
+from capnet.storage.files import content_hash
+from capnet.storage.writing import atomic_write
 from tools.towers.pictures import view
 
 SHARD = 128  # views in a file

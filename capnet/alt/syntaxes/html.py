@@ -7,7 +7,7 @@ from dataclasses import replace
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
-from capnet.alt.missing import ATTRIBUTE, BRACKETS, Findings, MissingAlt
+from capnet.alt.missing import ATTRIBUTE, BRACKETS, Findings, MissingAlt, as_control
 from capnet.alt.sites import Site
 from capnet.alt.syntaxes.front_matter import front_matter
 from capnet.alt.syntaxes.marks import MARK, Edit, StandIns, edited, without_stand_ins
@@ -53,6 +53,11 @@ def needs_alt(attributes: Mapping[str, str]) -> bool:
     return not (is_decorative or any(map(_ALT.search, attributes)))
 
 
+def _has(attributes: Mapping[str, str], name: str) -> bool:
+    """Also as templates bind it, as in `:href`."""
+    return any(name in attribute for attribute in attributes)
+
+
 def read_marked(marked: str, stand_ins: StandIns) -> Findings:
     finder = _ImageFinder(stand_ins)
     try:
@@ -76,6 +81,8 @@ class _ImageFinder(HTMLParser):
         self._open: Counter[str] = Counter()
         self._languages = [("", 0, "")]  # an element's name, its count in `_open`, its language
         self._follows_brackets = False
+        # While a link or button has no text: its element, and how many images came before it.
+        self._control: tuple[str, int] | None = None
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self._follows_brackets = False
@@ -86,6 +93,7 @@ class _ImageFinder(HTMLParser):
             self._open[tag] += 1
             if language:
                 self._languages.append((tag, self._open[tag], language))
+        self._note_control(tag, attributes)
         if tag == "base":
             self._base = self._base or self._stand_ins.restored(attributes.get("href", ""))
         if tag == "img" and (image := self._image(attributes)):
@@ -93,6 +101,9 @@ class _ImageFinder(HTMLParser):
             self._follows_brackets = image.notation is BRACKETS
 
     def handle_endtag(self, tag: str) -> None:
+        if self._control and self._control[0] == tag:
+            first, self._control = self._control[1], None
+            self.images[first:] = map(as_control, self.images[first:])
         if tag in _VOID:
             return
         self._follows_brackets = False
@@ -106,8 +117,17 @@ class _ImageFinder(HTMLParser):
         self._follows_brackets = False
         if not self._is_in(*_CODE, *self.CDATA_CONTENT_ELEMENTS):
             self.prose.append(data)
+            if re.search(r"\w", without_stand_ins(re.sub(r"\{[^{}]*\}", "", data))):
+                self._control = None
             for image in self._stand_ins.images_in(data):
                 self._add(image)
+
+    def _note_control(self, tag: str, attributes: Mapping[str, str]) -> None:
+        is_link = tag in ("a", "link") and (_has(attributes, "href") or "to" in attributes)
+        if is_link or tag in ("button", "summary") or attributes.get("role") in ("button", "link"):
+            self._control = None if _has(attributes, "aria-label") else (tag, len(self.images))
+        elif tag == "img" and (alt := attributes.get("alt", "").strip()):
+            self._control = self._control if _BRACKETS_MARK.fullmatch(alt) else None
 
     def _is_in(self, *tags: str) -> bool:
         return any(self._open[tag] for tag in tags)

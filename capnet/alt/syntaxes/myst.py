@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from capnet.alt.missing import MissingAlt, Notation
+from capnet.alt.missing import MissingAlt, Notation, as_control
 from capnet.alt.syntaxes import rst
 from capnet.alt.syntaxes.marks import Edit, StandIns
 
@@ -35,12 +35,15 @@ def image_edits(text: str, stand_ins: StandIns) -> Iterator[Edit]:
     for directive in _IMAGE.finditer(text):
         option_line = _YAML_OPTION if directive["yaml"] else _OPTION
         option = option_line.match(text, directive.end())
+        is_link = False
         while option and option[1] != "alt":
+            is_link |= option[1] == "target"
             option = option_line.match(text, option.end())
         if option is None:
             label = f"\n{directive['indent']}{'' if directive['yaml'] else ':'}alt: "
             image = MissingAlt(directive.end(), directive["source"].strip(), _option(label))
-            yield Edit(*directive.span("source"), stand_ins.word("", image))
+            word = stand_ins.word("", as_control(image) if is_link else image)
+            yield Edit(*directive.span("source"), word)
     for block in _RST.finditer(text):
         start, end = block.span("body")
         images = (replace(i, offset=start + i.offset) for i in rst.read(block["body"]).images)

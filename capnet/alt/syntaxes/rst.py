@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from capnet.alt.missing import Findings, MissingAlt, Notation
+from capnet.alt.missing import Findings, MissingAlt, Notation, as_control
 from capnet.alt.sites import Site
 from capnet.alt.syntaxes import html
 
@@ -100,7 +100,8 @@ def _image(
     below = next((lines[n] for n in range(number + 1, len(lines)) if lines[n].text.strip()), None)
     indent = " " * (below.indent if below and below.indent > column else column + 3)
     notation = Notation(lambda text: f"\n{indent}:alt: {text}", has_entities=False)
-    return MissingAlt(last_of_address.end, "".join(address).replace("\\ ", " "), notation), end
+    image = MissingAlt(last_of_address.end, "".join(address).replace("\\ ", " "), notation)
+    return as_control(image) if "target" in options else image, end
 
 
 def _html_images(text: str, start: int, end: int) -> list[MissingAlt]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from capnet.alt.missing import SHORTCODE_ARGUMENT, MissingAlt
+from capnet.alt.missing import SHORTCODE_ARGUMENT, MissingAlt, as_control
 from capnet.alt.syntaxes.marks import Edit, StandIns
 
 
@@ -89,7 +89,8 @@ def _image(tag: re.Match[str], head: re.Match[str]) -> MissingAlt | None:
     if tag["shortcode"] and name == "figure" and "src" in named:
         if named.get("caption"):  # which Hugo then uses as the alt text
             return None
-        return MissingAlt(tag.start() + head.end(), named["src"], SHORTCODE_ARGUMENT)
+        image = MissingAlt(tag.start() + head.end(), named["src"], SHORTCODE_ARGUMENT)
+        return as_control(image) if named.get("link") else image
     sources = [value for value in (*named.values(), *positional) if IMAGE_NAME.search(value)]
     sources += [named[key] for key in ("src", "path", "image_path", "image", "url") if key in named]
     if not sources:

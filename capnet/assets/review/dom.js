@@ -39,6 +39,36 @@ export function count(number, noun) {
   return `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+const DOUBLE_MS = 400;
+const DOUBLE_PIXELS = 30;
+const REPEATABLE = "input, textarea, select, #previous, #next";
+const UNDOING = "#undo, #viewer-undo";
+let lastClick = { timeStamp: -Infinity };
+
+/**
+ * The second half of a double-click or double-tap lands on whatever the first put there: the next
+ * photo's Accept, or another keyword. So it does nothing.
+ */
+export function isSecondClick({ target, detail, timeStamp, clientX, clientY }) {
+  if (detail === 2) return true;
+  const isNear = Math.hypot(clientX - lastClick.clientX, clientY - lastClick.clientY) < DOUBLE_PIXELS;
+  const isSameUndo = target === lastClick.target && target.matches(UNDOING);
+  return isNear && timeStamp - lastClick.timeStamp < DOUBLE_MS && !isSameUndo;
+}
+
+function ignoreSecondClick(event) {
+  if (!event.detail) return; // from the keyboard
+  const isRepeatable = event.target.matches(REPEATABLE) && event.target === lastClick.target;
+  if (!isRepeatable && isSecondClick(event)) {
+    event.preventDefault();
+    event.stopPropagation();
+  } else if (event.type === "click") lastClick = event;
+}
+
+for (const type of ["mousedown", "click"]) {
+  addEventListener(type, ignoreSecondClick, { capture: true });
+}
+
 let toastTimer;
 
 /** The viewer covers the page, so it has a place of its own for these. */

@@ -3,7 +3,6 @@
 import { toast } from "./dom.js";
 import { ask, changed, fetchStatus, state } from "./store.js";
 
-export const undoable = []; // the photo of each edit, oldest first
 export const failures = new Map(); // by photo: the edit that was not saved, and why
 
 let queue = Promise.resolve();
@@ -24,39 +23,47 @@ function inTurn(job) {
   return queue;
 }
 
-/** `change` makes the new fields from the card as it is by then. Resolves to whether it saved. */
-function save(id, change) {
+/**
+ * `change` makes the new fields from the card as it is by then. `content` names the picture that
+ * the person saw. Resolves to whether it saved.
+ */
+function save(id, change, content = state.cards.get(id).content) {
   return inTurn(async () => {
     const before = state.cards.get(id);
     const { version, text, keywords } = before;
-    const edit = { version, text, keywords, accept: false, ...change(before) };
+    const fields = change(before);
+    const edit = { content, version, text, keywords, accept: false, ...fields };
+    // A typed caption that was not saved is kept until another replaces it, or it is discarded.
+    const keepsFailure = failures.get(id)?.isTyped && !("text" in fields);
     try {
       const { card } = await ask("PUT", `photos/${id}`, edit);
       state.cards.set(id, card);
-      failures.delete(id);
-      if (card.edits > before.edits) undoable.push(id);
+      if (!keepsFailure) failures.delete(id);
       const kept = card.keywords.filter((k) => keywords.includes(k) && !edit.keywords.includes(k));
-      if (kept.length) toast(`“${kept[0]}” stays: it is in the photo itself, or in a tag tree`);
+      const stays = edit.text ? kept[0] : card.text;
+      if (stays) toast(`“${stays}” stays: it is stored in the photo itself, or in another file`);
       return true;
     } catch (error) {
       if (error.reply?.card) state.cards.set(id, error.reply.card);
-      const isConflict = error.status === 409;
-      failures.set(id, { ...edit, cause: error.message, change, isConflict });
+      const [isConflict, isTyped] = [error.status === 409, "text" in fields];
+      const failure = { ...edit, cause: error.message, change, isConflict, isTyped };
+      if (!keepsFailure) failures.set(id, failure);
       toast(`Not saved: ${error.message}`);
       return false;
     }
   });
 }
 
-export const canEdit = (card) => Boolean(card?.version);
+export const canEdit = (card) => Boolean(card?.version && card.content);
 export const canAccept = (card) => canEdit(card) && Boolean(card.text);
 
-export const accept = (id) => save(id, () => ({ accept: true }));
+export const accept = (id, content) => save(id, () => ({ accept: true }), content);
+/** With no text, it removes the caption. */
 export const setCaption = (id, text) => save(id, () => ({ text, accept: true }));
 
 export function retry(id) {
-  const { change, text, accept } = failures.get(id);
-  return save(id, (card) => ({ ...(accept && { text }), ...change(card) }));
+  const { change, text, accept, content } = failures.get(id);
+  return save(id, (card) => ({ ...(accept && { text }), ...change(card) }), content);
 }
 
 export function addKeywords(id, added) {
@@ -72,22 +79,18 @@ export function discard(id) {
   changed();
 }
 
-/** The last edit of `photo`, or of any. Resolves to the photo, if there was one. */
+/** The last edit of `photo`, or the last of all. Resolves to its photo, if it had one. */
 export function undo(photo) {
   return inTurn(async () => {
-    const id = photo ?? undoable.at(-1);
-    if (!id) return toast("Nothing to undo");
-    let isOver = true;
+    let card;
     try {
-      const { card } = await ask("POST", `photos/${id}/undo`);
-      state.cards.set(id, card);
-      toast(`Undid the last edit of ${card.name}`);
+      ({ card } = await ask("POST", photo ? `photos/${photo}/undo` : "undo"));
+      toast(card ? `Undid the last edit of ${card.name}` : "Undid the last change to the names");
     } catch (error) {
-      if (error.reply?.card) state.cards.set(id, error.reply.card);
-      isOver = error.status === 404 || error.reply?.card?.edits === 0;
+      card = error.reply?.card;
       toast(`Not undone: ${error.message}`);
     }
-    if (isOver && undoable.includes(id)) undoable.splice(undoable.lastIndexOf(id), 1);
-    return id;
+    if (card) state.cards.set(card.id, card);
+    return card?.id;
   });
 }

@@ -84,7 +84,7 @@ function fill(node, place) {
   node.classList.toggle("waiting", !card?.text && !problem);
   node.classList.toggle("troubled", Boolean(problem));
   node.classList.toggle("unreadable", Boolean(card?.unreadable));
-  setText(part(".text"), problem || card?.text || "Captioning…");
+  setText(part(".text"), problem || card?.text || (card?.reviewed ? "No caption" : "Captioning…"));
   setText(part(".tags"), problem ? "" : (card?.keywords.join(" · ") ?? ""));
   setText(part("bdi"), card?.name.split(/[/\\]/).at(-1) ?? "");
   setText(part(".badge"), badge(card, problem));
@@ -93,20 +93,20 @@ function fill(node, place) {
   part(".select").hidden = !card || Boolean(card.unreadable) || !state.status.canTeach;
   part("input").checked = isSelected;
   part("input").ariaLabel = `Select ${card?.name}`;
-  const choice = isOpen ? card.choices.find(({ text }) => text === card.text) : undefined;
-  showConfidence(part(".confidence"), choice?.confidence);
+  showConfidence(part(".confidence"), (isOpen ? card.confidence : null) ?? undefined);
   if (card && !card.unreadable) loadPicture(part("img"), pictureOf(card, "small"));
 }
 
 function badge(card, problem) {
   if (card?.unreadable) return "Unreadable";
-  if (problem) return "Not saved";
+  if (problem) return failures.has(card?.id) ? "Not saved" : "Problem";
   return card?.reviewed ? "✓ Reviewed" : "";
 }
 
 function loadPicture(image, address) {
   if (image.dataset.address === address) return;
   image.dataset.address = address;
+  image.classList.remove("loaded"); // the old picture must not stand over the new caption
   setTimeout(() => image.isConnected && (image.src = address), SETTLE_MS);
 }
 

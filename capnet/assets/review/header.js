@@ -1,7 +1,7 @@
 // The header with its search and filters, and the messages above the grid.
 
 import { $, count, element, figure, setChildren, setText } from "./dom.js";
-import { undoable } from "./edits.js";
+import { failures } from "./edits.js";
 import { changed, list, onChange, state } from "./store.js";
 
 const OFFLINE = "The server does not answer. Is capnet serve still running?";
@@ -23,7 +23,7 @@ function draw() {
   setText($("summary"), summary(status));
   $("progress").hidden = !status.pending;
   $("progress").value = 1 - status.pending / Math.max(1, status.photos);
-  $("undo").disabled = !undoable.length;
+  $("undo").disabled = !status.canUndo;
   setText($("order").options[0], view.query ? "Best match first" : "By name");
   drawNote();
 }
@@ -31,11 +31,12 @@ function draw() {
 function summary({ photos, pending, reviewed, problems }) {
   const progress = `Captioned ${figure(photos - pending)} of ${figure(photos)}`;
   const parts = [pending ? progress : count(photos, "photo"), `${figure(reviewed)} reviewed`];
-  if (problems) parts.push(count(problems, "problem"));
+  if (problems + failures.size) parts.push(count(problems + failures.size, "problem"));
   return parts.map((part) => part.replaceAll(" ", "\u00a0")).join(" · ");
 }
 
 function drawNotices(notices) {
+  for (const notice of dismissed) if (!notices.includes(notice)) dismissed.delete(notice);
   const shown = notices.filter((notice) => !dismissed.has(notice));
   const row = (notice) => {
     const onclick = () => {

@@ -1,11 +1,12 @@
 // The actions that join the page's parts, and their keys.
 
-import { $ } from "./dom.js";
+import { followAddress } from "./address.js";
+import { $, isSecondClick } from "./dom.js";
 import * as edits from "./edits.js";
 import { firstOnScreen, isCurrentOnScreen, layout, moveTo } from "./grid.js";
 import { toggleOrder } from "./header.js";
 import { openNames } from "./names.js";
-import { clearSelected, currentCard, list, poll, state, toggleSelected } from "./store.js";
+import { clearSelected, currentCard, fetchStatus, list, poll, state, toggleSelected } from "./store.js";
 import { dropTyped, openViewer, pick, saveTyped } from "./viewer.js";
 
 const viewer = $("viewer");
@@ -20,14 +21,14 @@ function step(by) {
 
 /** A failed save keeps its photo in view. */
 async function acceptAndGoOn() {
-  const { id } = currentCard() ?? {};
+  const { id, content } = currentCard() ?? {};
   const knownFailure = edits.failures.get(id);
   saveTyped();
   await edits.finished();
   const card = state.cards.get(id);
   const hasJustFailed = edits.failures.has(id) && edits.failures.get(id) !== knownFailure;
-  if (!edits.canAccept(card) || hasJustFailed) return;
-  if (!card.reviewed && !(await edits.accept(id))) return;
+  if (!card || hasJustFailed || !(card.reviewed || edits.canAccept(card))) return;
+  if (!card.reviewed && !(await edits.accept(id, content))) return;
   const hasMovedOn = state.ids[state.current] !== id || isField(document.activeElement);
   if (hasMovedOn) return;
   if (state.current < state.ids.length - 1) step(1);
@@ -74,6 +75,7 @@ const IN_GRID = {
 function actionFor(event) {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
   if (event.ctrlKey || event.metaKey) return key === "z" && !event.shiftKey ? undo : null;
+  if (key === "Enter" && event.repeat) return () => {}; // a held Enter presses a button once
   if (event.altKey || (key === "Enter" && event.target.matches("button"))) return null;
   if (event.repeat && !key.startsWith("Arrow")) return null; // a held key accepts one photo
   if (viewer.open) return ON_PHOTO[key] ?? ANYWHERE[key];
@@ -104,7 +106,9 @@ for (const button of document.querySelectorAll("[data-close]")) {
 }
 
 // The viewer's parts cover it, so only its backdrop is ever pressed.
-viewer.addEventListener("pointerdown", ({ target }) => target === viewer && viewer.close());
+viewer.addEventListener("pointerdown", (event) => {
+  if (event.target === viewer && !isSecondClick(event)) viewer.close();
+});
 viewer.addEventListener("close", () => step(0));
 addEventListener("beforeunload", (event) => {
   if (state.typingIn || edits.hasUnsaved()) event.preventDefault();
@@ -117,4 +121,6 @@ $("viewer-accept").onclick = () => {
 };
 $("undo").onclick = undo;
 $("open-help").onclick = () => $("help").showModal();
+await fetchStatus();
+await followAddress();
 poll();

@@ -1,13 +1,14 @@
 // Teaching a name from the selected photos, and the list of those that were taught.
 
 import { $, count, element, setChildren, setText, toast } from "./dom.js";
+import { undo } from "./edits.js";
 import { ask, changed, clearSelected, onChange, pictureOf, state } from "./store.js";
 
 const MOST_SHOWN = 10;
 
 export function openNames() {
   if (!state.status?.canTeach) return;
-  $("names-error").hidden = true;
+  $("names-error").hidden = $("forgotten").hidden = true;
   $("names").showModal();
   changed();
   if (state.selected.size) $("name").focus();
@@ -18,16 +19,20 @@ function draw() {
   setText($("selected-count"), `${state.selected.size} selected`);
   $("open-names").hidden = !state.status?.canTeach;
   if (!$("names").open) return;
-  const shown = [...state.selected].slice(0, MOST_SHOWN).map((id) => state.cards.get(id));
+  const shown = [...state.selected.values()].slice(0, MOST_SHOWN);
   $("teach").hidden = !shown.length;
-  setChildren($("examples"), [...state.selected], () =>
+  setChildren($("examples"), [...state.selected.keys()], () =>
     shown.map((card) => element("img", { src: pictureOf(card, "small"), alt: card.name })),
   );
   setChildren($("taught"), state.status.names, () => state.status.names.map(row));
 }
 
 function row({ name, examples }) {
-  const onclick = () => send("DELETE", `names?${new URLSearchParams({ name })}`);
+  const onclick = async () => {
+    if (!(await send("DELETE", `names?${new URLSearchParams({ name })}`))) return;
+    setText($("forgotten-name"), `Forgot “${name}”`);
+    $("forgotten").hidden = false;
+  };
   return element(
     "li",
     {},
@@ -38,7 +43,7 @@ function row({ name, examples }) {
 }
 
 async function send(method, path, body) {
-  $("names-error").hidden = true;
+  $("names-error").hidden = $("forgotten").hidden = true;
   try {
     state.status = await ask(method, path, body);
     changed();
@@ -53,7 +58,8 @@ async function send(method, path, body) {
 $("teach").addEventListener("submit", async (event) => {
   event.preventDefault();
   const name = $("name").value;
-  if (!(await send("POST", "names", { name, photos: [...state.selected] }))) return;
+  const photos = [...state.selected.values()].map(({ id, content }) => ({ id, content }));
+  if (!(await send("POST", "names", { name, photos }))) return;
   $("name").value = "";
   $("names").close();
   clearSelected();
@@ -61,5 +67,9 @@ $("teach").addEventListener("submit", async (event) => {
 });
 
 $("open-names").onclick = $("teach-selected").onclick = openNames;
+$("remember").onclick = () => {
+  $("forgotten").hidden = true;
+  undo();
+};
 $("clear-selection").onclick = clearSelected;
 onChange(draw);

@@ -1,16 +1,18 @@
 // What the page knows of the folder, and keeping that in step with the server.
 
+export const DEFAULT_VIEW = { query: "", show: "all", order: "name" };
+
 export const state = {
   status: null,
   isOffline: false,
   ids: [], // the photos listed. They keep their places until the person asks for another list
-  view: { query: "", show: "all", order: "name" },
+  view: { ...DEFAULT_VIEW },
   isListing: true,
   listError: "",
   listedAt: null, // the status when that list was made
   cards: new Map(),
   current: 0, // a place in `ids`
-  selected: new Set(),
+  selected: new Map(), // each photo's card, as it was when it was selected
   onScreen: [],
   typingIn: null, // this photo's card is not refreshed, so that a change under it is a conflict
   writes: 0,
@@ -23,7 +25,7 @@ export const changed = () => listeners.forEach((listener) => listener());
 export const currentCard = () => state.cards.get(state.ids[state.current]);
 
 export function pictureOf(card, size) {
-  return `/review/photos/${card.id}/${size}.jpg?${card.state}`;
+  return `/review/photos/${card.id}/${size}.jpg?content=${card.content}`;
 }
 
 /** Rejects with an error whose message is for the person, and whose `reply` is the server's. */
@@ -62,24 +64,30 @@ export async function list(view, keepPlace = false) {
     listError = error.message;
   }
   if (number !== latestList) return;
-  const current = keepPlace ? Math.max(0, ids.indexOf(state.ids[state.current])) : 0;
+  const place = ids.indexOf(state.ids[state.current]);
+  const nearest = Math.max(0, Math.min(state.current, ids.length - 1));
+  const current = !keepPlace ? 0 : place < 0 ? nearest : place;
   Object.assign(state, { ids, current, listError, listedAt, isListing: false });
   if (!keepPlace) scrollTo(0, 0);
   changed();
 }
 
 let isFetchingCards = false;
+let cardsAt = null; // the server's revision when the cards on screen were last fetched
 
 /** One request at a time, so that a fast scroll asks only for where it has got to. */
 export async function fetchCards() {
   if (isFetchingCards || !state.onScreen.length) return;
   isFetchingCards = true;
-  const { onScreen, writes } = state;
+  const { onScreen, writes, status } = state;
   try {
+    let isWhole = true;
     for (const card of await ask("GET", `cards?ids=${onScreen.slice(0, 200)}`)) {
       const mayBeOutdated = writes !== state.writes || card.id === state.typingIn;
       if (!mayBeOutdated || !state.cards.has(card.id)) state.cards.set(card.id, card);
+      else isWhole = false;
     }
+    cardsAt = isWhole ? status?.revision : null;
     changed();
   } catch {
     // The next poll reports it, and tries again.
@@ -106,16 +114,16 @@ export async function fetchStatus() {
 
 export async function poll() {
   if (!document.hidden || !state.status) {
-    await Promise.all([fetchStatus(), fetchCards()]);
+    await fetchStatus();
+    if (state.status?.revision !== cardsAt) await fetchCards();
     const isOutdated = state.status && state.status.listing !== state.listedAt?.listing;
-    const isFirst = !state.listedAt;
-    if (isOutdated && (isFirst || !document.querySelector("dialog[open]"))) await list({}, true);
+    if (isOutdated && !document.querySelector("dialog[open]")) await list({}, true);
   }
-  setTimeout(poll, state.status?.pending ? 700 : 2000);
+  setTimeout(poll, state.status?.pending ? 500 : 1000);
 }
 
 export function toggleSelected(id) {
-  if (!state.selected.delete(id)) state.selected.add(id);
+  if (!state.selected.delete(id)) state.selected.set(id, state.cards.get(id));
   changed();
 }
 

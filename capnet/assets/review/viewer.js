@@ -10,7 +10,10 @@ let savingText = 0;
 
 export function openViewer(field) {
   if (!state.ids.length) return;
-  if (!viewer.open) viewer.showModal();
+  if (!viewer.open) {
+    shownId = null;
+    viewer.showModal();
+  }
   changed();
   viewer.focus();
   if (!field) return;
@@ -23,15 +26,16 @@ function draw() {
   const card = currentCard();
   const isAnother = shownId !== (card?.id ?? null);
   shownId = card?.id ?? null;
+  if (isAnother) viewer.querySelector(".panel").scrollTop = 0;
   setText($("viewer-name"), card?.name ?? "Loading…");
   setText($("viewer-place"), `${figure(state.current + 1)} of ${figure(state.ids.length)}`);
   $("previous").disabled = state.current === 0;
   $("next").disabled = state.current === state.ids.length - 1;
   $("fields").hidden = !edits.canEdit(card);
   $("keyword-fields").hidden = !state.status.hasKeywords;
-  keyword.disabled = !edits.canAccept(card);
+  keyword.disabled = !edits.canAccept(card) && !card?.reviewed;
   $("viewer-undo").disabled = !card?.edits;
-  $("viewer-accept").disabled = !edits.canAccept(card) && !state.typingIn;
+  $("viewer-accept").disabled = keyword.disabled && !state.typingIn;
   setText($("viewer-accept"), card?.reviewed && !state.typingIn ? "Next" : "Accept");
   setText($("viewer-state"), stateInWords(card));
   $("viewer-state").classList.toggle("reviewed", Boolean(card?.reviewed) && !state.typingIn);
@@ -49,7 +53,7 @@ function setCaptionField(value) {
 }
 
 function stateInWords(card) {
-  if (state.typingIn) return "Enter saves";
+  if (state.typingIn) return text.value.trim() ? "Enter saves" : "Enter removes the caption";
   if (!card || card.problem || edits.failures.has(card.id)) return "";
   return card.reviewed ? "✓ Reviewed and saved" : "Not reviewed yet";
 }
@@ -67,7 +71,8 @@ function drawPicture(card) {
 function drawTrouble(card) {
   const failure = edits.failures.get(card?.id);
   $("trouble").hidden = !failure && !card?.problem;
-  $("retry").hidden = $("discard").hidden = !failure;
+  $("discard").hidden = !failure;
+  $("retry").hidden = !failure || failure.content !== card.content; // it was for another picture
   setText($("trouble-cause"), failure ? `Not saved: ${failure.cause}` : (card?.problem ?? ""));
   setText($("trouble-text"), failure ? `Yours: ${failure.text}` : "");
   setText($("retry"), failure?.isConflict ? "Save mine instead" : "Try again");
@@ -90,14 +95,19 @@ function drawChoices(choices, chosen) {
 
 function drawKeywords(keywords, suggested) {
   const others = suggested.filter((word) => !keywords.includes(word));
+  // The pressed button gives way to another, which a further Enter must not press.
+  const pressing = (edit) => (event) => {
+    (event.detail ? viewer : keyword).focus();
+    edit();
+  };
   const kept = (word) => ({
     ariaLabel: `Remove ${word}`,
-    onclick: () => edits.removeKeyword(shownId, word),
+    onclick: pressing(() => edits.removeKeyword(shownId, word)),
   });
   const offered = (word) => ({
     ariaLabel: `Add ${word}`,
     className: "suggested",
-    onclick: () => edits.addKeywords(shownId, [word]),
+    onclick: pressing(() => edits.addKeywords(shownId, [word])),
   });
   setChildren($("keywords"), [keywords, others], () => [
     ...keywords.map((word) => element("button", kept(word), `${word} ×`)),
@@ -111,13 +121,13 @@ export function pick(place) {
   if (choice && edits.canEdit(card)) edits.setCaption(card.id, choice.text);
 }
 
-/** Saves whatever has been typed. An emptied caption goes back to what it was. */
+/** Saves whatever has been typed. An emptied caption is removed. */
 export async function saveTyped() {
   const added = keyword.value.split(",").filter((word) => word.trim());
   const [id, typed] = [state.typingIn, text.value.trim()];
   keyword.value = "";
   state.typingIn = null;
-  const saved = id && typed ? edits.setCaption(id, typed) : null;
+  const saved = id ? edits.setCaption(id, typed) : null;
   if (added.length) edits.addKeywords(shownId, added);
   savingText += 1;
   await saved;
@@ -140,7 +150,7 @@ text.addEventListener("input", () => {
 text.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
-  state.typingIn = shownId; // Enter on an unchanged caption accepts it
+  if (text.value.trim()) state.typingIn = shownId; // Enter on an unchanged caption accepts it
   viewer.focus();
 });
 

@@ -28,10 +28,10 @@ class Captioning:
         self._on_screen: deque[Entry] = deque()
         self._remaining: deque[Entry] = deque()
         self._sent: dict[Entry, tuple[int, Future[Result]]] = {}  # with the round, oldest first
-        self._round, self._is_stopped = 1, False
+        self.round, self._is_stopped = 1, False
 
     def is_pending(self, entry: Entry) -> bool:
-        return entry.state is not None and entry.captioned_in < self._round
+        return entry.state is not None and entry.captioned_in < self.round
 
     @property
     def is_idle(self) -> bool:
@@ -45,7 +45,7 @@ class Captioning:
     def again(self) -> None:
         """Caption every photo anew. Each keeps its captions until then."""
         with self._changed:
-            self._round += 1
+            self.round += 1
             self.take(self._entries)
 
     def hurry(self, entries: Iterable[Entry]) -> None:
@@ -83,7 +83,7 @@ class Captioning:
             except PhotoError as error:
                 future = Future()
                 future.set_result(error)
-            self._sent[entry] = self._round, future
+            self._sent[entry] = self.round, future
 
     def _receive(self, entry: Entry) -> None:
         sent_in, future = self._sent[entry]

@@ -1,19 +1,23 @@
-"""The served folder: its photos, and the jobs that list, caption and index them."""
+"""The served folder: its photos, and the jobs that list, watch, caption and index them."""
 
 import functools
 import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from capnet.captioner import Captioner, caption_job
+from capnet.errors import CapnetError, PhotoError
+from capnet.naming.folder_names import FILE_NAME
+from capnet.photos.load import read_photo_bytes
 from capnet.search.library import Library
+from capnet.server.review import watching
 from capnet.server.review.captioning import Captioning
 from capnet.server.review.editor import Editor
-from capnet.server.review.entries import Entry, find_entries
+from capnet.server.review.entries import Entry, checked_path, digest_of, find_entries
 from capnet.server.review.finder import Finder
 from capnet.server.review.notices import Notices
 from capnet.server.review.sidecars import FORMATS
@@ -32,54 +36,79 @@ class Collection:
         sidecar_format: str,
         service: Service,
         captioner: Captioner,
-        loading: Mapping[str, Any],
+        speed: str | None,
     ) -> None:
-        """`loading` has the arguments with which `captioner` was loaded."""
         self.folder = Path(os.path.realpath(folder))
         self.notices = Notices()
-        self.editor = Editor(FORMATS[sidecar_format](self.folder))
+        self.editor = Editor(self.folder, FORMATS[sidecar_format](self.folder))
         self.captioning = Captioning(self.folder, service, self._note_captioned)
-        self.teacher = Teacher(self.folder, captioner, loading, self._use)
+        self.teacher = Teacher(self.folder, captioner, self.editor.history, self._use)
         self.listings = 0  # how often the list of photos has changed
         self._service = service
         self._entries: dict[str, Entry] = {}
         self._captioned, self._indexed_at = 0, time.monotonic()
-        self._is_listed, self._wants_listing = threading.Event(), threading.Event()
-        self._is_closed = False
+        self._is_listed, self._wants_listing, self._is_closed = (
+            threading.Event() for _ in range(3)
+        )
         request, extractor = caption_job(captioner)
         self.can_teach = bool(request.model.vocabulary.names)
         open_library = functools.partial(
             Library,
             model=request.model,
             device=extractor.encoder.device,
-            speed=loading.get("speed"),
+            speed=speed,
             no_cache=extractor.encoder.no_cache,
         )
         self._finder = Finder(open_library, self.folder, self.entries)
-        with self.notices.collecting():
-            self.teacher.recall()
+        self.recall_names()
+        self.teacher.changed_names = set()  # so that merely starting writes no sidecar
         self.list_again()
-        self._threads = [self._start(self._list), self._start(self.captioning.run)]
+        self._threads = list(map(self._start, (self._list, self._watch, self.captioning.run)))
+
+    @property
+    def revision(self) -> str:
+        """It changes whenever anything that the page shows of a photo does."""
+        return f"{self.listings}.{self._captioned}.{self.editor.changes}.{self.captioning.round}"
 
     def entries(self) -> list[Entry]:
         self._is_listed.wait()
         return list(self._entries.values())
 
     def entry(self, photo_id: str) -> Entry | None:
+        """As the file is now, with its digest."""
         self._is_listed.wait()
-        return self._entries.get(photo_id)
+        if not (entry := self._entries.get(photo_id)) or entry.state is None:
+            return entry
+        if not entry.digest:
+            with suppress(PhotoError):  # captioning it will give the cause
+                entry.digest = digest_of(read_photo_bytes(checked_path(entry.path, self.folder)))
+        if (found := Entry.of(entry.name, entry.path)).state in (entry.state, None):
+            return entry
+        with self.editor.lock:
+            self._take([found if known is entry else known for known in self._entries.values()])
+        return self.entry(photo_id)
 
-    def search(self, query: str, top: int) -> list[tuple[Entry, float]]:
+    def search(self, query: str, top: int, only_fitting: bool = False) -> list[tuple[Entry, float]]:
         by_path = {str(entry.path): entry for entry in self.entries()}
-        hits = self._finder.search(query, top, self._state())
+        hits = self._finder.search(query, top, only_fitting, self.revision)
         return [(by_path[hit.image], hit.score) for hit in hits if hit.image in by_path]
+
+    def shortened(self, message: str) -> str:
+        """With paths from the folder down, so that no reply tells where it lies."""
+        return message.replace(f"{self.folder}{os.sep}", "").replace(
+            str(self.folder), self.folder.name
+        )
+
+    def recall_names(self) -> None:
+        with self.editor.lock, self.notices.collecting("names"):
+            self.teacher.recall()
 
     def list_again(self) -> None:
         """In the background, take in photos that were added, changed or deleted."""
         self._wants_listing.set()
 
     def close(self) -> None:
-        self._is_closed = True
+        self._is_closed.set()
         self._wants_listing.set()
         self.captioning.stop()
         for thread in self._threads:
@@ -87,40 +116,65 @@ class Collection:
 
     def _start(self, job: Callable[[], None]) -> threading.Thread:
         def run() -> None:
-            with self.notices.collecting():
-                try:
-                    job()
-                except Exception as error:
+            try:
+                job()
+            except Exception as error:
+                with self.notices.collecting(job.__name__):
                     log.exception("a fault in capnet stopped the work on the folder: %r", error)
-                finally:
-                    self._is_listed.set()
+                self._is_listed.set()
 
         thread = threading.Thread(target=run, daemon=True)
         thread.start()
         return thread
 
     def _list(self) -> None:
-        while not self._is_closed and self._wants_listing.wait() and not self._is_closed:
-            entries = [self._kept(entry) for entry in find_entries(self.folder)]
-            self._wants_listing.clear()  # this listing also serves whoever asked while it was made
-            if entries != list(self._entries.values()):
-                self._entries = {entry.id: entry for entry in entries}
-                self.listings += 1
-                self.captioning.take(entries)
-            self._is_listed.set()
-            for entry in entries:  # so that what was reviewed before is counted at once
-                if not self._is_closed and (entry.problem or self._may_be_edited(entry)):
-                    self.editor.refresh(entry)
+        while not self._is_closed.is_set() and self._wants_listing.wait():
+            self._wants_listing.clear()
+            with self.notices.collecting("listing"):
+                found = find_entries(self.folder)
+                with self.editor.lock:
+                    self._take(found)
+                self._is_listed.set()
+                watching.warn_of_lone_sidecars(self.folder, self.editor.sidecars.suffix)
+            # So that what was reviewed before is counted at once.
+            unread = (entry for entry in self.entries() if entry.saved is None)
+            self._refresh(e for e in unread if e.problem or self.editor.sidecars.exists(e.path))
 
-    def _may_be_edited(self, entry: Entry) -> bool:
-        return entry.is_reviewed or self.editor.sidecars.exists(entry.path)
+    def _watch(self) -> None:
+        self._is_listed.wait()
+        with self.notices.collecting("watching"):
+            for paths in watching.changes(self.folder, self._is_closed):
+                if str(self.folder / FILE_NAME) in paths:
+                    self.recall_names()
+                self.list_again()
+                shots = set(map(watching.shot_of, paths))
+                self._refresh(e for e in self.entries() if watching.shot_of(e.path) in shots)
 
-    def _kept(self, found: Entry) -> Entry:
-        """The known entry if its file is as it was. An unreadable photo is tried again."""
-        known = self._entries.get(found.id)
-        if known and (known.state, known.unreadable) == (found.state, found.unreadable):
-            return known
-        return found
+    def _refresh(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if not self._is_closed.is_set():
+                self.editor.refresh(entry)
+
+    def _take(self, found: Sequence[Entry]) -> None:
+        """A known entry stays for as long as its file is as it was."""
+        old_names = {_identity(e): e.name for e in self._entries.values()}
+        entries = []
+        for entry in found:
+            known = self._entries.get(entry.id)
+            if (
+                known
+                and known.state == entry.state
+                and (known.state or known.unreadable == entry.unreadable)
+            ):
+                entry = known
+            elif known and known.saved and known.saved.text:
+                was_renamed = old_names.get(_identity(entry), entry.name) != entry.name
+                entry.left_behind = known.saved if was_renamed else known.left_behind
+            entries.append(entry)
+        if entries != list(self._entries.values()):
+            self._entries = {entry.id: entry for entry in entries}
+            self.listings += 1
+            self.captioning.take(entries)
 
     def _use(self, captioner: Captioner) -> None:
         self._service.use(captioner)
@@ -128,10 +182,19 @@ class Collection:
 
     def _note_captioned(self, entry: Entry) -> None:
         self.editor.refresh(entry)
+        if self.teacher.changed_names and not self.captioning.is_pending(entry):
+            try:
+                self.editor.renew(entry, self.teacher.changed_names)
+            except CapnetError as error:
+                with self.notices.collecting("names"):
+                    log.warning("a saved caption keeps its old name. %s", error)
         self._captioned += 1
         if self.captioning.is_idle or time.monotonic() > self._indexed_at + _INDEX_SECONDS:
-            self._finder.update(self._state())
+            with self.notices.collecting("indexing"):
+                self._finder.update(self.revision)
             self._indexed_at = time.monotonic()
 
-    def _state(self) -> object:
-        return self.listings, self._captioned, self.editor.changes
+
+def _identity(entry: Entry) -> object:
+    """What a file keeps when it is renamed."""
+    return entry.state and entry.state[:3]

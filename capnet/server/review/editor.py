@@ -1,18 +1,19 @@
-"""Saving and undoing edits, never over what another program has written meanwhile."""
+"""Saving edits: only for the picture and the description that the person saw."""
 
+import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import astuple, replace
+from pathlib import Path
 
 from capnet.errors import CapnetError
-from capnet.photos.descriptions import PhotoDescription
-from capnet.server.review.entries import Entry, Step
+from capnet.outputs.lines import one_line, xml_safe
+from capnet.photos.descriptions import PhotoDescription, distinct
+from capnet.server.review.entries import Entry
+from capnet.server.review.history import ConflictError, History, Step
 from capnet.server.review.sidecars import Sidecars
 from capnet.storage.files import content_hash
-
-
-class ConflictError(CapnetError):
-    """The description on disk is not the one that the person saw."""
+from capnet.text.tokens import as_sentence
 
 
 def version(description: PhotoDescription | None) -> str:
@@ -20,68 +21,92 @@ def version(description: PhotoDescription | None) -> str:
 
 
 class Editor:
-    def __init__(self, sidecars: Sidecars) -> None:
-        self.sidecars = sidecars
-        self.changes = 0  # how often a description was seen to change
-        self._lock = threading.RLock()
+    def __init__(self, folder: Path, sidecars: Sidecars) -> None:
+        self.sidecars, self.history, self._folder = sidecars, History(), folder
+        self.changes = 0  # how often a description, or what is wrong with it, was seen to change
+        self.lock = threading.RLock()
 
     def refresh(self, entry: Entry) -> None:
         """Read what is on disk now. A fault is noted in `entry`."""
         if entry.state is None:
             return
-        with self._lock:
-            before = entry.saved
+        with self.lock:
+            before = entry.saved or PhotoDescription(), entry.sidecar_problem
             try:
                 entry.saved, entry.sidecar_problem = self.sidecars.read(entry.path), ""
             except CapnetError as error:
                 entry.saved, entry.sidecar_problem = None, str(error)
-            self.changes += before is not None and before != entry.saved
+            self.changes += before != (entry.saved or PhotoDescription(), entry.sidecar_problem)
 
     def save(
-        self, entry: Entry, seen: str, text: str, keywords: Sequence[str], accept: bool
+        self, entry: Entry, seen: tuple[str, str], text: str, keywords: Sequence[str], accept: bool
     ) -> None:
-        """`seen` is the `version` that was edited. To `accept` makes the text the person's own."""
-        with self._lock:
-            before = self._current(entry)
-            if version(before) != seen:
+        """`seen` is the photo's digest and the description's `version`.
+
+        To `accept` makes the text the person's own, and with no text removes the caption.
+        """
+        with self.lock:
+            entry.content(self._folder, seen[0])
+            if version(before := self._current(entry)) != seen[1]:
                 raise ConflictError("another program or page changed this description meanwhile")
+            kept = distinct(one_line(keyword).strip() for keyword in keywords)
+            removed = (*before.removed_keywords, *entry.shown_keywords)
             # A keyword stays capnet's own until the person has accepted the photo.
-            capnets = before.capnets_keywords + tuple(set(entry.keywords) - set(before.keywords))
-            edited = replace(
+            capnets = {*before.capnets_keywords, *(set(entry.keywords) - set(before.keywords))}
+            text = before.text if text == before.text else xml_safe(text).strip()
+            after = replace(
                 before,
                 text=text,
-                is_capnets=not (accept or entry.is_reviewed),
-                keywords=tuple(keywords),
-                capnets_keywords=() if accept else capnets,
+                is_capnets=not accept and (before.is_capnets or not before.text) and bool(text),
+                is_cleared=not text and (accept or before.is_cleared),
+                keywords=kept,
+                capnets_keywords=() if accept else tuple(k for k in kept if k in capnets),
+                removed_keywords=distinct(k for k in removed if k not in kept),
             )
-            if (after := self._write(entry, edited)) != before:
-                entry.history.append(Step(before, after))
+            with self.history.recording(self.sidecars.paths(entry.path), entry.id, seen[0]):
+                self.sidecars.write(entry.path, after)
+            if accept:
+                entry.left_behind, self.changes = None, self.changes + 1
+            self.refresh(entry)
 
-    def undo(self, entry: Entry) -> None:
-        with self._lock:
-            if not entry.history:
-                raise CapnetError("this photo has no edit to undo")
-            if self._current(entry) != entry.history[-1].after:
-                entry.history.clear()
-                raise ConflictError("another program has changed this description since")
-            restored = self._write(entry, entry.history[-1].before)
-            entry.history.pop()
-            if entry.history and restored != entry.history[-1].after:
-                entry.history.clear()
+    def undo(self, step: Step, entry: Entry) -> None:
+        with self.lock:
+            try:
+                entry.content(self._folder, step.digest)
+                self.sidecars.paths(entry.path)  # which refuses a link out of the folder
+            except CapnetError:
+                self.history.forget(step.photo)
+                raise
+            try:
+                self.history.undo(step)
+            finally:
+                self.refresh(entry)
+
+    def renew(self, entry: Entry, names: Collection[str]) -> None:
+        """Save the model's caption over capnet's own, if they differ in one of these `names`."""
+
+        def named(text: str) -> set[str]:
+            return {n for n in names if re.search(rf"(?i)(?<!\w){re.escape(n)}(?!\w)", text)}
+
+        with self.lock:
+            if not (entry.choices and (saved := entry.saved) and saved.is_capnets):
+                return
+            if named(text := entry.choices[0].text) == named(saved.text):
+                return
+            if Entry.of(entry.name, entry.path).state != entry.state:
+                return
+            if saved.text == as_sentence(saved.text):
+                text = as_sentence(text)
+            theirs = [k for k in saved.keywords if k not in saved.capnets_keywords]
+            offered = (k for k in entry.keywords if k not in (*theirs, *saved.removed_keywords))
+            own = tuple(offered)[: len(saved.capnets_keywords)]
+            renewed = replace(saved, text=text, keywords=(*theirs, *own), capnets_keywords=own)
+            self.sidecars.write(entry.path, renewed)
+            self.history.forget(entry.id)
+            self.refresh(entry)
 
     def _current(self, entry: Entry) -> PhotoDescription:
-        if not entry.path.is_file():
-            raise CapnetError(f"{entry.path}: the photo is no longer there")
         self.refresh(entry)
         if entry.saved is None:
             raise CapnetError(entry.problem)
         return entry.saved
-
-    def _write(self, entry: Entry, description: PhotoDescription) -> PhotoDescription:
-        try:
-            self.sidecars.write(entry.path, description)
-        except CapnetError as error:
-            entry.failed_save = str(error)
-            raise
-        entry.failed_save = ""
-        return self._current(entry)

@@ -29,12 +29,12 @@ class Finder:
         self._indexed: object = None
         self._rest_until = 0.0
 
-    def search(self, query: str, top: int, state: object) -> list[Hit]:
+    def search(self, query: str, top: int, only_fitting: bool, state: object) -> list[Hit]:
         """The index is brought up to date if `state` is not what it was the last time."""
         with self._lock:
             if self._library and time.monotonic() < self._rest_until:
-                return self._library.search(query, top)
-            return self._updated(state).search(query, top)
+                return self._library.search(query, top, only_fitting=only_fitting)
+            return self._updated(state).search(query, top, only_fitting=only_fitting)
 
     def update(self, state: object) -> None:
         """Indexed photos keep their features, which a large folder would push out of the cache."""

@@ -17,7 +17,7 @@ _SHOWN: dict[Show, Callable[[Entry], object]] = {
     "reviewed": lambda entry: entry.is_reviewed,
     "problems": lambda entry: entry.problem,
 }
-_SEARCHED = 48  # photos that are found by their look
+_SEARCHED = 300  # the most photos that are found by their look
 
 
 def listed(collection: Collection, query: str, show: Show, order: Order) -> list[Entry]:
@@ -36,7 +36,7 @@ def _found(collection: Collection, query: str) -> list[Entry]:
 
     exact = dict.fromkeys(filter(has_words, collection.entries()))
     try:
-        similar = [entry for entry, _ in collection.search(query, _SEARCHED)]
+        similar = [entry for entry, _ in collection.search(query, _SEARCHED, only_fitting=True)]
     except CapnetError:  # such as a file's name, which this model has no words for
         if not exact:
             raise

@@ -2,24 +2,27 @@
 
 import logging
 import threading
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_MOST_KEPT = 20
+_MOST_SHOWN = 20
 
 
 class Notices:
     def __init__(self) -> None:
-        self._messages: deque[str] = deque(maxlen=_MOST_KEPT)
+        self._by_job: dict[str, list[str]] = {}
 
     def latest(self) -> list[str]:
-        return list(dict.fromkeys(self._messages.copy()))
+        messages = (message for job in list(self._by_job.values()) for message in job)
+        return list(dict.fromkeys(messages))[-_MOST_SHOWN:]
 
     @contextmanager
-    def collecting(self) -> Iterator[None]:
-        """From this thread alone: others serve clients of the API."""
-        messages, thread = self._messages, threading.get_ident()
+    def collecting(self, job: str) -> Iterator[None]:
+        """They replace those of the job's last run, so a notice goes when its cause does.
+
+        Only this thread's are taken: others serve clients of the API.
+        """
+        messages, thread = [], threading.get_ident()
 
         class Handler(logging.Handler):
             def emit(self, record: logging.LogRecord) -> None:
@@ -32,3 +35,4 @@ class Notices:
             yield
         finally:
             log.removeHandler(handler)
+        self._by_job[job] = messages

@@ -2,16 +2,17 @@
 
 import os
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from pathlib import Path
 
-from capnet.errors import CapnetError, reason
-from capnet.outputs.descriptions import write_description
+from capnet.outputs.descriptions import Edit, KeywordEdit, edit_sidecar, sidecars_to_write
 from capnet.outputs.lines import xml_safe
 from capnet.outputs.sidecars import check_not_photo, sidecar_path
-from capnet.photos.descriptions import PhotoDescription, read_description
+from capnet.photos.descriptions import PhotoDescription, read_description, read_places, summary
 from capnet.photos.pairs import current_listings
 from capnet.server.review.entries import checked_path
-from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text, read_bytes, write_bytes
+from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text, read_bytes
+from capnet.storage.writing import write_bytes
 
 
 class Sidecars(ABC):
@@ -25,9 +26,10 @@ class Sidecars(ABC):
         check_links(photo, self._folder, self.suffix)
         return self._read(photo)
 
-    def write(self, photo: Path, description: PhotoDescription) -> None:
+    def paths(self, photo: Path) -> list[Path]:
+        """The files that `write` may change or make."""
         check_links(photo, self._folder, self.suffix)
-        self._write(photo, description)
+        return list(self._targets(photo))
 
     def exists(self, photo: Path) -> bool:
         return any(map(os.path.lexists, _possible_sidecars(photo, self.suffix)))
@@ -36,7 +38,11 @@ class Sidecars(ABC):
     def _read(self, photo: Path) -> PhotoDescription: ...
 
     @abstractmethod
-    def _write(self, photo: Path, description: PhotoDescription) -> None: ...
+    def write(self, photo: Path, after: PhotoDescription) -> None: ...
+
+    @abstractmethod
+    def _targets(self, photo: Path) -> dict[Path, Path]:
+        """Each sidecar, with the photo that it belongs to."""
 
 
 class XmpSidecars(Sidecars):
@@ -45,8 +51,39 @@ class XmpSidecars(Sidecars):
     def _read(self, photo: Path) -> PhotoDescription:
         return read_description(photo)
 
-    def _write(self, photo: Path, description: PhotoDescription) -> None:
-        write_description(photo, description)
+    def write(self, photo: Path, after: PhotoDescription) -> None:
+        """Only the text that was shown is replaced. A person's other texts stay."""
+        places = read_places(photo, current_listings(photo.parent))
+        before = summary(places)
+        edit = Edit(text=after.text, fields=(), digest=None)
+        if (after.text, after.is_capnets) != (before.text, before.is_capnets) or after.is_cleared:
+            edit = Edit.of_description(
+                xml_safe(after.text),
+                is_capnets=after.is_capnets or after.is_cleared,
+                sets_alt_text=not before.alt_text,
+            )
+        by_people = {text for place in places for text in place.by_people(place.texts)}
+        edit = replace(edit, spared=frozenset(by_people - {before.text}))
+        keywords = KeywordEdit(
+            add=tuple(k for k in after.keywords if k not in before.keywords),
+            remove=tuple(k for k in before.keywords if k not in after.keywords),
+            inherited=before.keywords,
+            record=after.capnets_keywords + after.removed_keywords,
+        )
+        recorded = before.capnets_keywords + before.removed_keywords
+        if keywords.add or keywords.remove or keywords.record != recorded:
+            edit = replace(edit, keywords=keywords)
+        for path, owner in self._targets(photo).items() if edit.fields or edit.keywords else ():
+            own = [text for p in places if p.path == path for text in p.by_people(p.texts)]
+            has_other_text = own and before.text not in own
+            edit_sidecar(
+                path, owner, replace(edit, fields=(), digest=None) if has_other_text else edit
+            )
+
+    def _targets(self, photo: Path) -> dict[Path, Path]:
+        listings = current_listings(photo.parent)
+        owners = photo, *listings.partners(photo)
+        return {path: owner for owner in owners for path in sidecars_to_write(owner, listings)}
 
 
 class TextSidecars(Sidecars):
@@ -55,25 +92,21 @@ class TextSidecars(Sidecars):
     suffix, has_keywords = ".txt", False
 
     def _read(self, photo: Path) -> PhotoDescription:
-        path = self._path(photo)
-        content = read_bytes(path, MAX_DOCUMENT_BYTES) if os.path.isfile(path) else b""
+        (path,) = self._targets(photo)
+        if not os.path.isfile(path):
+            return PhotoDescription()
+        content = read_bytes(path, MAX_DOCUMENT_BYTES)
         text = decode_text(content, path)[0] if content else ""
-        return PhotoDescription(text="\n".join(text.strip().splitlines()))
+        return PhotoDescription(text="\n".join(text.strip().splitlines()), is_cleared=not content)
 
-    def _write(self, photo: Path, description: PhotoDescription) -> None:
-        path = self._path(photo)
-        if description.text:
-            write_bytes(path, f"{xml_safe(description.text)}\n".encode())
-            return
-        try:
-            path.unlink(missing_ok=True)
-        except OSError as error:
-            raise CapnetError(f"{path}: cannot delete: {reason(error)}") from error
+    def write(self, photo: Path, after: PhotoDescription) -> None:
+        before, (path,) = self._read(photo), self._targets(photo)
+        if (after.text, after.is_cleared) != (before.text, before.is_cleared):
+            write_bytes(path, f"{after.text}\n".encode() if after.text else b"")
 
-    def _path(self, photo: Path) -> Path:
-        path = sidecar_path(photo, self.suffix, "stem", current_listings(photo.parent))
-        check_not_photo(path)
-        return path
+    def _targets(self, photo: Path) -> dict[Path, Path]:
+        check_not_photo(path := sidecar_path(photo, ".txt", None, current_listings(photo.parent)))
+        return {path: photo}
 
 
 FORMATS: dict[str, type[Sidecars]] = {"xmp": XmpSidecars, "txt": TextSidecars}
