@@ -35,7 +35,7 @@ _WIDTH, _DEPTH = 768, 12
 
 def uncached(captioner: capnet.Captioner, photos: Sequence[Path]) -> list[capnet.Caption]:
     with no_features():
-        extractor = captioner._extractor  # its cache's place was fixed when it was loaded
+        extractor = captioner.extractor  # its cache's place was fixed when it was loaded
         extractor.cache = FeatureCache(extractor.encoder.spec, extractor.encoder.shape)
         return captioner.caption(photos)
 

@@ -27,7 +27,6 @@ import numpy as np
 import capnet
 from benchmarks.naming import holds_a_name, read_rows
 from benchmarks.truth import CocoObjects, Nouns, read_objects
-from capnet.captioner import caption_job
 from capnet.features.photos import Encoded
 from capnet.features.texts import TextEmbedder
 from capnet.model.parts import unit_vectors
@@ -128,7 +127,7 @@ def listed(labels: Path, folder: Path) -> dict[str, Any]:
     right = [_OTHER_WORDS.get(row["label"], row["label"].replace("_", " ")) for row in rows]
     names, photos = sorted(set(right)), [folder / row["path"] for row in rows]
     shipped = capnet.Captioner.load()
-    _, extractor = caption_job(shipped)
+    extractor = shipped.extractor
     encoded = [photo for photo in extractor.each(photos) if isinstance(photo, Encoded)]
     texts = TextEmbedder(extractor.encoder)([f"a photo of {article_for(n)} {n}." for n in names])
     choices = (unit_vectors(extractor.stack(encoded)).cpu() @ texts.T).argmax(dim=1)

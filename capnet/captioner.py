@@ -1,13 +1,9 @@
-"""From photos or their features to captions. Nothing else makes a `Caption`."""
+"""From photos to captions: the model, its encoder and the names that it was taught."""
 
 import copy
-import functools
-import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
-from pathlib import Path
 from typing import Any, Literal, Self, overload
 
 import numpy as np
@@ -17,22 +13,22 @@ from torch import Tensor
 
 from capnet.captions import Caption, CaptionList, DoubtPolicy
 from capnet.errors import CapnetError, PhotoError
-from capnet.features.photos import Encoded, Extractor, open_encoder
+from capnet.features.photos import Chunk, Encoded, Extractor, open_encoder
 from capnet.model.folder import ModelSource, TrainedModel, load_model
 from capnet.model.gated import GatedModel
 from capnet.naming import naming_for
-from capnet.naming.folder_names import FILE_NAME, nearest_taught_folder, read_names
+from capnet.naming.folder_names import by_taught_folder
 from capnet.naming.taught import TaughtNames
 from capnet.naming.teaching import Lessons, NameSources, read_lessons, teach
 from capnet.photos.find import find_photos
-from capnet.photos.load import Photo, photo_path
+from capnet.photos.load import Photo
 from capnet.photos.memory import AnyPhoto, as_photos, shown_photos
-from capnet.request import Description, Request
+from capnet.request import Request
 from capnet.runtime.devices import exclusive, pick_device
 from capnet.runtime.workers import workers
 from capnet.text.vocabulary import Vocabulary
 
-log = logging.getLogger(__name__)
+_MOST_REQUESTS = 64
 
 Photos = AnyPhoto | Iterable[AnyPhoto]
 
@@ -51,11 +47,12 @@ class Captioner:
         speed: str | None = None,
         no_cache: bool = False,
     ) -> None:
-        self._model, self._device = model, device
+        self.model, self._device = model, device
         self._naming = naming_for(model.network)
         self._taught: TaughtNames | None = None
         self._lessons, self._only_names = Lessons([], {}), False
-        self._extractor = Extractor(open_encoder(model, device, speed, no_cache), need_cache=False)
+        self.extractor = Extractor(open_encoder(model, device, speed, no_cache), need_cache=False)
+        self._requests: dict[str, Request] = {}
         with exclusive(device):
             model.network.to(device)
 
@@ -103,15 +100,16 @@ class Captioner:
     def _teaching(self, lessons: Lessons, only_names: bool) -> Self:
         captioner, network = copy.copy(self), self._naming.named_network("names")
         captioner._lessons, captioner._only_names = lessons, only_names
+        captioner._requests = {}
         with exclusive(self._device):
-            captioner._taught = teach(network, self._extractor, lessons, only_names)
+            captioner._taught = teach(network, self.extractor, lessons, only_names)
         return captioner
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
         """Every word that the model can write."""
         taught = self._taught.spellings if self._taught else ()
-        return tuple(dict.fromkeys(self._model.vocabulary.words + taught))
+        return tuple(dict.fromkeys(self.model.vocabulary.words + taught))
 
     @overload
     def caption(
@@ -137,12 +135,27 @@ class Captioner:
             captions.append(None if isinstance(result, PhotoError) else result)
         return CaptionList(captions, shown_photos(photos))
 
-    def stream(self, paths: Photos, **options: Any) -> Iterator[Caption | PhotoError]:
+    def stream(
+        self, paths: Photos, *, folder_names: bool = False, **options: Any
+    ) -> Iterator[Caption | PhotoError]:
         """Results as they come, for photos and whole folders, in memory that stays flat.
 
-        An unreadable photo's error is yielded in its place, not raised.
+        An unreadable photo's error is yielded in its place, not raised. With `folder_names`, a
+        photo also gets the names that the review page taught in its folder, or the nearest above.
         """
-        return self._results(find_photos(as_photos(paths)), **options)
+        photos = find_photos(as_photos(paths))
+        if not (folder_names and self.model.vocabulary.names):
+            return self._results(photos, **options)
+        groups = by_taught_folder(photos, self.with_more_names)
+        return (r for captioner, group in groups for r in captioner._results(group, **options))
+
+    def request(self, /, **options: Any) -> Request:
+        """The checked options, for a caller that has features. The same options give the same."""
+        key = repr(sorted(options.items()))
+        if (request := self._requests.get(key)) is None:
+            request = Request(self.model, self._naming, self._taught, **options)
+            self._requests = dict([*self._requests.items(), (key, request)][-_MOST_REQUESTS:])
+        return request
 
     def _results(
         self,
@@ -153,20 +166,39 @@ class Captioner:
         **options: Any,
     ) -> Iterator[Caption | PhotoError]:
         doubt = DoubtPolicy.of(min_confidence, doubtful)
-        results = caption_photos(self, photos, **options)
+        request = Request(self.model, self._naming, self._taught, **options)
+        results = (
+            r for chunk in self.extractor.chunks(photos) for r in self._decoded(chunk, request)
+        )
         return (r if isinstance(r, PhotoError) else doubt.applied(r) for r in results)
+
+    def _decoded(self, chunk: Chunk, request: Request) -> Iterator[Caption | PhotoError]:
+        """This runs while the next photos are being encoded."""
+        readable = [result for result in chunk.results if isinstance(result, Encoded)]
+
+        def decode() -> list[Caption]:
+            return request.captions(self.extractor.stack(readable)) if readable else []
+
+        # While the cores are busy, torch's own threads would spin against those that encode.
+        captions = iter(
+            workers().decoding.submit(decode).result() if chunk.cores_busy else decode()
+        )
+        for result in chunk.results:
+            yield result if isinstance(result, PhotoError) else _of(result.photo, next(captions))
 
     def trace(self, photo: AnyPhoto, **options: Any) -> list[list[Caption]]:
         """The hypotheses that the beam held after each step of the search, likeliest first."""
-        request, features = self._request(**options), self._features(photo)
-        path = os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
+        request = Request(self.model, self._naming, self._taught, **options)
+        features = self._features(photo)
         with exclusive(self._device):
-            return [_captions(request, Description(s), path) for s in request.trace(features[0])]
+            return [
+                [_of(photo, caption) for caption in step] for step in request.trace(features[0])
+            ]
 
     @torch.inference_mode()
     def attention(self, photo: AnyPhoto, **options: Any) -> list[tuple[str, NDArray[np.float32]]]:
         """Each word of the caption, with where it looked: a 7 by 7 grid over the whole photo."""
-        network = self._model.network
+        network = self.model.network
         if not (isinstance(network, GatedModel) and network.attention):
             raise CapnetError("this model has no attention; train one with model.attention_heads")
         with exclusive(self._device):
@@ -183,8 +215,8 @@ class Captioner:
     def _choices(
         self, features: Tensor, words: tuple[str, ...], inputs: Tensor
     ) -> list[tuple[str, dict[str, float]]]:
-        network, tokens = self._model.network, self._model.vocabulary.tokens
-        written = inputs.new_tensor([self._model.vocabulary.encode(words)])
+        network, tokens = self.model.network, self.model.vocabulary.tokens
+        written = inputs.new_tensor([self.model.vocabulary.encode(words)])
         image = network.encode_image(features, needed=written)
         by_column = network.sentence_logits(image, inputs[None])[0].softmax(dim=1)
         columns = torch.arange(by_column.shape[1], device=features.device)
@@ -197,99 +229,20 @@ class Captioner:
         self, photo: AnyPhoto, options: dict[str, Any]
     ) -> tuple[Tensor, tuple[str, ...], Tensor]:
         """The photo's features, its caption's words, and the id that the LSTM read before each."""
-        request, features = self._request(**options), self._features(photo)
-        words = request.describe(features)[0].drafts[0].words  # the model's, not a taught name
-        inputs = [Vocabulary.START, *self._model.vocabulary.encode(words[:-1])]
+        features = self._features(photo)
+        words = Request(self.model, self._naming, self._taught, **options).own_words(features)
+        inputs = [Vocabulary.START, *self.model.vocabulary.encode(words[:-1])]
         return features, words, torch.tensor(inputs, device=features.device)
 
-    def _request(self, /, **options: Any) -> Request:
-        return Request(self._model, self._naming, self._taught, **options)
-
     def _features(self, photo: AnyPhoto) -> Tensor:
-        (encoded,) = self._extractor.each(as_photos([photo]))
+        (encoded,) = self.extractor.each(as_photos([photo]))
         if isinstance(encoded, PhotoError):
             raise encoded
-        return self._extractor.stack([encoded])
+        return self.extractor.stack([encoded])
 
 
-def caption_photos(
-    captioner: Captioner, photos: Iterable[Photo | PhotoError], /, **options: Any
-) -> Iterator[Caption | PhotoError]:
-    """For photos that were found already. An error among them keeps its place."""
-    request, extractor = caption_job(captioner, **options)
-    return (caption for _, caption in caption_stream(request, extractor, photos))
-
-
-def caption_with_folder_names(
-    captioner: Captioner, photos: Iterable[Photo | PhotoError], options: Mapping[str, Any]
-) -> Iterator[Caption | PhotoError]:
-    """Each photo also gets the names that were taught in its folder, or in the nearest above."""
-    taught_in = functools.cache(nearest_taught_folder)
-
-    @functools.lru_cache(maxsize=8)
-    def captioner_of(folder: Path | None) -> Captioner:
-        names = read_names(folder) if folder else {}
-        if folder and names:
-            log.info("using the %d name(s) in %s", len(names), folder / FILE_NAME)
-        return captioner.with_more_names(names)
-
-    def folder_of(photo: Photo | PhotoError) -> Path | None:
-        return taught_in(Path(photo).parent) if isinstance(photo, str | os.PathLike) else None
-
-    for folder, group in groupby(photos, folder_of):
-        yield from caption_photos(captioner_of(folder), group, **options)
-
-
-def caption_job(captioner: Captioner, /, **options: Any) -> tuple[Request, Extractor]:
-    """The checked options and the extractor, for a caller that forms its own batches."""
-    return captioner._request(**options), captioner._extractor
-
-
-def caption_stream(
-    request: Request, extractor: Extractor, photos: Iterable[Photo | PhotoError]
-) -> Iterator[tuple[str, Caption | PhotoError]]:
-    """Each photo's digest and caption, decoded while the next photos are being encoded."""
-
-    def caption_all(readable: list[Encoded]) -> list[Caption]:
-        paths = [photo_path(encoded.photo) for encoded in readable]
-        return caption_features(request, extractor.stack(readable), paths) if readable else []
-
-    for chunk in extractor.chunks(photos):
-        readable = [result for result in chunk.results if isinstance(result, Encoded)]
-        if chunk.cores_busy:  # torch's own threads would spin against those that encode
-            captions = iter(workers().decoding.submit(caption_all, readable).result())
-        else:
-            captions = iter(caption_all(readable))
-        for result in chunk.results:
-            yield (
-                ("", result) if isinstance(result, PhotoError) else (result.digest, next(captions))
-            )
-
-
-def caption_features(
-    request: Request, features: Tensor, paths: Sequence[str | None] | None = None
-) -> list[Caption]:
-    """A caption for each photo. Captioning, evaluation, validation and news all come here."""
-    paths = paths or [None] * len(features)
-    with exclusive(features.device):
-        descriptions = request.describe(features)
-    ranked = (_captions(request, *pair) for pair in zip(descriptions, paths, strict=True))
-    return [replace(best, alternatives=tuple(others)) for best, *others in ranked]
-
-
-def _captions(request: Request, description: Description, path: str | None) -> list[Caption]:
-    keywords = tuple(description.keywords)
-    return [
-        Caption(
-            text=request.text(draft.renamed or draft.words, keywords),
-            logprob=draft.logprob,
-            confidence=draft.confidence,
-            image=path,
-            words=draft.renamed or draft.words,
-            finished=draft.finished,
-            kind=description.kind,
-            keywords=keywords,
-            _keyword_support=tuple(description.keywords.values()),
-        )
-        for draft in description.drafts
-    ]
+def _of(photo: object, caption: Caption) -> Caption:
+    """`caption` with its photo's path, if that has one."""
+    path = os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
+    others = tuple(replace(other, image=path) for other in caption.alternatives)
+    return replace(caption, image=path, alternatives=others)

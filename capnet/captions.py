@@ -30,7 +30,7 @@ class Caption:
     keywords: tuple[str, ...] = ()  # with `keywords`, what is shown, the subject first
     alternatives: tuple[Caption, ...] = ()  # with `n_best`, the runners-up in order
     doubtful: bool = False  # with `min_confidence`, whether it is below that
-    _keyword_support: tuple[float, ...] = field(default=(), repr=False, compare=False)
+    keyword_confidences: tuple[float, ...] = field(default=(), compare=False)  # each 0 to 1
 
     def __str__(self) -> str:
         return self.text
@@ -72,13 +72,6 @@ class DoubtPolicy:
             doubtful=self.is_doubtful(caption),
             alternatives=tuple(map(self.applied, caption.alternatives)),
         )
-
-
-def keyword_confidences(caption: Caption) -> dict[str, float]:
-    """From 0 to 1. The first keyword is the subject, so it is no surer than the caption."""
-    support = caption._keyword_support
-    values = [min(value, caption.confidence) for value in support[:1]] + list(support[1:])
-    return dict(zip(caption.keywords, values, strict=False))
 
 
 C = TypeVar("C", bound=Caption | None)

@@ -1,13 +1,14 @@
-"""A caller's options for one job, checked against the model, and the drafts that they ask for."""
+"""From features to captions, by a caller's options. Nothing else makes a `Caption`."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from capnet.captions import Caption
 from capnet.decoding import Hypothesis, Search, Steering
 from capnet.decoding.beam import in_batches
 from capnet.decoding.steering import OneOrMoreWords
@@ -17,11 +18,11 @@ from capnet.model.folder import TrainedModel
 from capnet.model.kinds import PictureKind
 from capnet.model.parts import unit_vectors
 from capnet.naming import Naming, naming_for
-from capnet.naming.evidence import Evidence, NamedEvidence
+from capnet.naming.evidence import Evidence
 from capnet.naming.keywords import MOST_KEYWORDS
 from capnet.naming.renaming import Renaming
-from capnet.naming.taught import TaughtNames
-from capnet.runtime.devices import exclusive, indices
+from capnet.naming.taught import Match, TaughtNames
+from capnet.runtime.devices import exclusive, in_halves, indices
 from capnet.text.english import as_picture_of, with_a_or_an, without_gender
 from capnet.text.gender import NEUTRAL
 from capnet.text.style import whole_sentences
@@ -30,28 +31,15 @@ from capnet.text.tokens import as_sentence
 
 _JUDGED_TOGETHER = 32  # captions, for their confidence
 
-
-@dataclass(frozen=True)
-class Draft:
-    """A caption as the model's tokens."""
-
-    words: tuple[str, ...]
-    logprob: float
-    finished: bool
-    confidence: float = 0.0
-    renamed: tuple[str, ...] = ()  # `words` with the user's own names, if any were taught
-
-
-@dataclass(frozen=True)
-class Description:
-    """All that is said of one photo."""
-
-    drafts: list[Draft]  # best first
-    kind: str | None = None
-    keywords: dict[str, float] = field(default_factory=dict)  # each with its chance
+Keywords = dict[str, float]  # each with its chance
 
 
 class Request:
+    """A caller's options for one job, checked against the model.
+
+    A photo's captions are a list, best first, and have no text until `_finished` writes it.
+    """
+
     def __init__(
         self,
         model: TrainedModel,
@@ -89,22 +77,24 @@ class Request:
             raise CapnetError(f"{min(gendered)!r} cannot be written with `neutral=True`")
 
     @torch.inference_mode()
-    def describe(self, features: Tensor) -> list[Description]:
-        return in_batches(self._describe, features, self._options, self._steering)
+    def captions(self, features: Tensor) -> list[Caption]:
+        """One for each photo. Captioning, evaluation, validation and news all come here."""
+        with exclusive(features.device):
+            return in_batches(self._captions, features, self._options, self._steering)
 
     @torch.inference_mode()
-    def trace(self, features: Tensor) -> list[list[Draft]]:
+    def trace(self, features: Tensor) -> list[list[Caption]]:
         """What the beam held after each step of the search for one photo."""
         evidence = self.naming.evidence(features[None], self._steering)
         steps = self._search(evidence, self._options).trace()
-        return [self._judged(evidence, [list(map(self._draft, step))])[0] for step in steps]
+        judged = (self._judged(evidence, [list(map(self._unworded, step))])[0] for step in steps)
+        return [[self._finished([caption], {}, None) for caption in step] for step in judged]
 
-    def text(self, words: Sequence[str], keywords: Sequence[str] = ()) -> str:
-        text = self.model.text(words)
-        text = as_sentence(text) if self._sentence_case and text else text
-        return self._template.filled(text, keywords)
+    def own_words(self, features: Tensor) -> tuple[str, ...]:
+        """Those of one photo's caption, before any taught name takes the place of one."""
+        return self._captions(features, renames=False)[0].words
 
-    def _describe(self, features: Tensor) -> list[Description]:
+    def _captions(self, features: Tensor, renames: bool = True) -> list[Caption]:
         naming, options = self.naming, self._options
         evidence = naming.evidence(features, self._steering)
         found = self._search(evidence, options.model_copy(update={"n_best": options.kept})).run()
@@ -113,74 +103,126 @@ class Request:
         kinds: Sequence[PictureKind | None] = [None] * len(features)
         if self.model.kinds:
             kinds = self.model.kinds.classify(unit_vectors(features).cpu())
-        is_own = naming.own_photos(evidence)
         # A fine-tuned model was taught what to say of its own screenshots or drawings.
-        openings = [
-            k.opening if k and not own else "" for k, own in zip(kinds, is_own, strict=True)
-        ]
-        drafts = self._judged(evidence, list(map(self._worded, found, openings)))
-        keywords: list[dict[str, float]] = [{} for _ in drafts]
+        own_photos = evidence.resembles_finetuning
+        said_kinds = [None if own else kind for kind, own in zip(kinds, own_photos, strict=True)]
+        ranked = self._judged(evidence, list(map(self._worded, found, said_kinds)))
+        keywords: list[Keywords] = [{} for _ in ranked]
         if self._keywords:
-            shown = naming.keywords(evidence, [best.words for best, *_ in drafts])
-            keywords = [dict(list(each.items())[: self._keywords]) for each in shown]
-        descriptions = list(map(self._described, drafts, keywords, kinds, is_own))
-        return (
-            self._renamed(descriptions, evidence, self._renaming)
-            if self._renaming
-            else descriptions
-        )
+            keywords = naming.keywords(
+                evidence, [best.words for best, *_ in ranked], self._keywords
+            )
+        for photo, kind in enumerate(said_kinds):
+            if kind and (whole := self._of_kind_alone(kind, ranked[photo][0])):
+                ranked[photo] = [whole]
+                keywords[photo] = {kind.kind: kind.probability} if self._keywords else {}
+        if renames and (renaming := self._renaming):
+            chances = evidence.chance.cpu()
+            for photo, matches in enumerate(renaming.taught.match(evidence)):
+                ranked[photo] = self._renamed(ranked[photo], renaming, matches, chances[photo])
+                keywords[photo] = renaming.keywords(keywords[photo], matches)
+        return list(map(self._finished, ranked, keywords, kinds))
 
     def _search(self, evidence: Evidence, options: DecodingOptions) -> Search:
         network, guide = self.model.network, self.naming.guide(evidence)
         return Search(network, evidence.features, options, self._steering, evidence.image, guide)
 
-    def _draft(self, hypothesis: Hypothesis) -> Draft:
-        words = tuple(self.model.vocabulary.decode(hypothesis.words))
-        return Draft(words, hypothesis.logprob, hypothesis.finished)
+    def _unworded(self, hypothesis: Hypothesis) -> Caption:
+        return Caption(
+            text="",
+            words=tuple(self.model.vocabulary.decode(hypothesis.words)),
+            logprob=hypothesis.logprob,
+            finished=hypothesis.finished,
+            confidence=0.0,
+            image=None,
+        )
 
-    def _judged(self, evidence: Evidence, drafts: list[list[Draft]]) -> list[list[Draft]]:
-        """Each photo's drafts, with their confidence."""
-        encode, values = self.model.vocabulary.encode, []
-        rows = [(photo, encode(draft.words)) for photo, own in enumerate(drafts) for draft in own]
-        for start in range(0, len(rows), _JUDGED_TOGETHER):
-            photos, captions = zip(*rows[start : start + _JUDGED_TOGETHER], strict=True)
-            photo = indices(photos, evidence.features.device)
-            values += self.naming.confidences(evidence, photo, captions).tolist()
-        remaining = iter(values)
-        return [[replace(draft, confidence=next(remaining)) for draft in own] for own in drafts]
+    def _worded(self, hypotheses: list[Hypothesis], kind: PictureKind | None) -> list[Caption]:
+        """The `n_best` of `hypotheses`, in their last wording, which can make two the same."""
+        captions = list(map(self._unworded, hypotheses))
+        names, has_stops = self.model.vocabulary.names, self.model.vocabulary.tokenizer.punctuation
+        if not (names or self._neutral or has_stops):
+            return captions[: self._options.n_best]
+        final: list[Caption] = []
+        for caption in captions:
+            words, finished = list(caption.words), caption.finished
+            if kind and kind.opening and not kind.is_whole_caption:
+                opened = as_picture_of(words, kind.opening)
+                words = opened if self._allows(opened) else words
+            words = with_a_or_an(without_gender(words) if self._neutral else words, names)
+            while len(words) > 1 and _length(words) > self._options.max_length:
+                words, finished = words[:-1], False  # the search counts a name as one word
+            if has_stops and not finished and self._required.issubset(whole_sentences(words)):
+                words = whole_sentences(words)
+            if self._options.sample or all(other.words != tuple(words) for other in final):
+                final.append(replace(caption, words=tuple(words), finished=finished))
+        return final[: self._options.n_best]
 
-    def _described(
-        self,
-        drafts: list[Draft],
-        keywords: dict[str, float],
-        kind: PictureKind | None,
-        is_own: bool,
-    ) -> Description:
-        if is_own:  # its subject may be a word that is no name, and so has no mass
-            drafts = [
-                replace(d, confidence=max(d.confidence, _mean_probability(d))) for d in drafts
-            ]
-        elif kind and kind.is_whole_caption and self._allows(words := kind.opening.split()):
-            drafts = [Draft(tuple(words), math.log(kind.probability), True, kind.probability)]
-            keywords = {kind.kind: kind.probability} if self._keywords else {}
-        return Description(drafts, kind.kind if kind else None, keywords)
+    def _judged(self, evidence: Evidence, ranked: list[list[Caption]]) -> list[list[Caption]]:
+        """Each photo's captions, with their confidence."""
+        rows = [(photo, caption) for photo, captions in enumerate(ranked) for caption in captions]
+        own_photos, encode = evidence.resembles_finetuning, self.model.vocabulary.encode
+
+        def confidences(some: Tensor) -> list[float]:
+            photos, captions = zip(*(rows[row] for row in some.tolist()), strict=True)
+            photo, tokens = (
+                indices(photos, evidence.features.device),
+                [encode(c.words) for c in captions],
+            )
+            return self.naming.confidences(evidence, photo, tokens).tolist()
+
+        batches = torch.arange(len(rows)).split(_JUDGED_TOGETHER) if rows else ()
+        values = [
+            value for batch in batches for part in in_halves(confidences, batch) for value in part
+        ]
+        judged: list[list[Caption]] = [[] for _ in ranked]
+        for (photo, caption), value in zip(rows, values, strict=True):
+            if own_photos[photo]:  # its subject may be a word that is no name, and so has no mass
+                value = max(value, math.exp(caption.logprob / (len(caption.words) + 1)))
+            judged[photo].append(replace(caption, confidence=value))
+        return judged
+
+    def _of_kind_alone(self, kind: PictureKind, best: Caption) -> Caption | None:
+        """Such as "a bar chart", in the place of the model's `best` caption."""
+        words, logprob = tuple(kind.opening.split()), math.log(kind.probability)
+        if not (kind.is_whole_caption and self._allows(words)):
+            return None
+        return replace(
+            best, words=words, logprob=logprob, finished=True, confidence=kind.probability
+        )
 
     def _renamed(
-        self, descriptions: list[Description], evidence: NamedEvidence, renaming: Renaming
-    ) -> list[Description]:
-        renamed = []
-        photos = zip(
-            descriptions, renaming.taught.match(evidence), evidence.chance.cpu(), strict=True
-        )
-        for general, matches, chance in photos:
-            drafts: dict[object, Draft] = {}  # two general names may give way to the same one
-            for place, draft in enumerate(general.drafts):
-                words, least = renaming.rename(draft.words, matches, chance, self._allows_renamed)
-                new = replace(draft, renamed=words, confidence=max(draft.confidence, least))
-                drafts.setdefault(place if self._options.sample else words, new)
-            keywords = list(renaming.keywords(general.keywords, matches).items())[: self._keywords]
-            renamed.append(Description(list(drafts.values()), general.kind, dict(keywords)))
-        return renamed
+        self, captions: list[Caption], renaming: Renaming, matches: list[Match], chance: Tensor
+    ) -> list[Caption]:
+        renamed: dict[object, Caption] = {}  # two general names may give way to the same one
+        for place, caption in enumerate(captions):
+            words, least = renaming.rename(caption.words, matches, chance, self._allows_renamed)
+            caption = replace(caption, words=words, confidence=max(caption.confidence, least))
+            renamed.setdefault(place if self._options.sample else words, caption)
+        return list(renamed.values())
+
+    def _finished(
+        self, captions: list[Caption], keywords: Keywords, kind: PictureKind | None
+    ) -> Caption:
+        """The best of `captions`, with the others as its alternatives, each with its text."""
+        names = tuple(keywords)[: self._keywords]
+        chances = [keywords[name] for name in names]
+
+        def written(caption: Caption) -> Caption:
+            text = self.model.text(caption.words)
+            text = as_sentence(text) if self._sentence_case and text else text
+            # The first keyword is the subject, so it is no surer than the caption.
+            first = [min(chance, caption.confidence) for chance in chances[:1]]
+            return replace(
+                caption,
+                text=self._template.filled(text, names),
+                kind=kind.kind if kind else None,
+                keywords=names,
+                keyword_confidences=(*first, *chances[1:]),
+            )
+
+        best, *others = map(written, captions)
+        return replace(best, alternatives=tuple(others))
 
     def _allows_renamed(self, words: Sequence[str], before: Sequence[str]) -> bool:
         """Whether `words` keep as much of the caller's steering and lengths as `before` did."""
@@ -190,28 +232,6 @@ class Request:
             and list(words[:start]) == list(before[:start])
             and self._required.intersection(before).issubset(words)
         )
-
-    def _worded(self, hypotheses: list[Hypothesis], opening: str) -> list[Draft]:
-        """The `n_best` of `hypotheses`, in their last wording, which can make two the same."""
-        drafts = list(map(self._draft, hypotheses))
-        names, has_stops = self.model.vocabulary.names, self.model.vocabulary.tokenizer.punctuation
-        if not (names or self._neutral or has_stops):
-            return drafts[: self._options.n_best]
-        final: list[Draft] = []
-        for draft in drafts:
-            if opening.endswith(" of") and self._allows(
-                opened := as_picture_of(draft.words, opening)
-            ):
-                draft = replace(draft, words=tuple(opened))
-            words = without_gender(draft.words) if self._neutral else list(draft.words)
-            words, finished = with_a_or_an(words, names), draft.finished
-            while len(words) > 1 and _length(words) > self._options.max_length:
-                words, finished = words[:-1], False  # the search counts a name as one word
-            if has_stops and not finished and self._required.issubset(whole_sentences(words)):
-                words = whole_sentences(words)
-            if self._options.sample or all(other.words != tuple(words) for other in final):
-                final.append(Draft(tuple(words), draft.logprob, finished))
-        return final[: self._options.n_best]
 
     def _allows(self, words: Sequence[str]) -> bool:
         """Whether an edited caption still keeps to the caller's steering and lengths."""
@@ -240,10 +260,6 @@ def _with_room(options: DecodingOptions, words: int) -> DecodingOptions:
     if most < 1:
         raise CapnetError(f"`prefix` and `must` do not fit in `max_length` ({options.max_length})")
     return options.changed(max_length=most, min_length=min(options.min_length, most))
-
-
-def _mean_probability(draft: Draft) -> float:
-    return math.exp(draft.logprob / (len(draft.words) + 1))
 
 
 def _length(words: Sequence[str]) -> int:

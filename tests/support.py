@@ -26,7 +26,7 @@ from capnet.encoders.preprocessing import normalise, to_square
 from capnet.encoders.spec import Architecture, fill
 from capnet.encoders.weights import locate
 from capnet.photos.descriptions import PhotoDescription
-from capnet.server.review.sidecars import XmpSidecars
+from capnet.server.review.saving import XmpSidecars
 from capnet.storage.encoder_spec import Preprocessing
 from capnet.training import calibration
 

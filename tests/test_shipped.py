@@ -65,7 +65,7 @@ def test_degraded_and_long_photos_get_captions_that_fit_them(siglip_cache):
             ImageOps.pad(motorcycle, (6 * height, height), color="grey", centering=(0, 0)),
         ]
     )
-    assert blurred.text in ("a very blurry photo", "a blank frame")  # the kind comes first
+    assert blurred.text in ("a very blurry photo", "a blank frame")  # neither claims a subject
     assert dark.text == "a very dark photo" or dark.text.endswith("black frame")
     assert HUES.isdisjoint(grey.words)
     assert "motorcycle" in grey.words

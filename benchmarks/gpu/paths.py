@@ -17,7 +17,6 @@ from torch.nn.functional import cosine_similarity, normalize
 
 import capnet
 from benchmarks.gpu import seeded
-from capnet.captioner import caption_features
 from capnet.encoders import Encoder, describe
 from capnet.encoders.siglip import Block
 from capnet.encoders.spec import SPEEDS
@@ -188,7 +187,7 @@ class Paths:
         request = Request(self._shipped, **options)
 
         def run(batches: Sequence[Tensor]) -> list[str]:
-            captions = [c for batch in batches for c in caption_features(request, batch)]
+            captions = [c for batch in batches for c in request.captions(batch)]
             return ["; ".join(c.text for c in (b, *b.alternatives)) for b in captions[:compared]]
 
         run([features[:compared]])

@@ -53,9 +53,7 @@ def alt(arguments: Namespace) -> int:
     captioner = functools.cache(lambda: _captioner(arguments))
 
     def describe(photos: Sequence[Path]) -> Iterator[str | PhotoError]:
-        from capnet.captioner import caption_photos
-
-        for result in caption_photos(captioner(), photos, **decoding(arguments)):
+        for result in captioner().stream(photos, **decoding(arguments)):
             if isinstance(result, PhotoError):
                 yield result
             elif doubt.is_doubtful(result):

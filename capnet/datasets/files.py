@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
+from capnet.datasets.beside_photos import read_tar
 from capnet.datasets.columns import Columns
 from capnet.datasets.json_files import read_json
 from capnet.datasets.parquet import read_parquet
 from capnet.datasets.rows import BadRow, NotCaptionsError, Row
-from capnet.datasets.sidecars import read_tar
 from capnet.datasets.tables import read_table
 from capnet.errors import CapnetError
 from capnet.storage.files import read_text

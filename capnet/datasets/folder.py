@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from capnet.datasets.names import NameIndex, false_claims
+from capnet.datasets.beside_photos import Sidecars, find_sidecars, tar_files
+from capnet.datasets.photo_names import NameIndex, false_claims
 from capnet.datasets.rows import SPLIT_NAMES, BadRow, Row
-from capnet.datasets.sidecars import Sidecars, find_sidecars, tar_files
 from capnet.photos.find import is_photo_name, walk
 
 

@@ -6,13 +6,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from capnet.datasets.beside_photos import read_sidecars
 from capnet.datasets.columns import Columns
 from capnet.datasets.descriptions import read_descriptions
 from capnet.datasets.files import advice_on_unread, read_caption_file
 from capnet.datasets.folder import DatasetFolder, same_content
 from capnet.datasets.parquet import merge_repeated_photos
 from capnet.datasets.rows import BadRow, NotCaptionsError, Row
-from capnet.datasets.sidecars import read_sidecars
 from capnet.errors import CapnetError
 from capnet.photos.find import is_photo_name
 from capnet.photos.packed import SHARD_SUFFIXES

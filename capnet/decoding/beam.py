@@ -180,7 +180,7 @@ class Search:
         if options.min_logprob is not None or length > options.max_length:
             self._halted = self._halted.best_with(beam.only(halts), options.kept)
 
-        # Log probability only falls, so this is the most that a hypothesis can still score.
+        # Log probability only falls. Without a guide, this is the most that a hypothesis can score.
         most = total + (self._guide.headroom if self._guide else 0)
         shortest, longest = (n**options.length_penalty for n in (length, options.max_length + 1))
         cannot_win = torch.maximum(most / shortest, most / longest) <= self._ended.score[:, -1:]

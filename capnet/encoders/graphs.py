@@ -112,25 +112,10 @@ def open_graph(name: str, build: Callable[[], bytes]) -> Any:
 def _is_intact(path: Path) -> bool:
     """ONNX Runtime would run a graph with damaged weights, and give wrong features."""
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-        trailer = mapped[-_TRAILER_BYTES:]
-        if trailer.startswith(_TRAILER_START):
-            with memoryview(mapped)[:-_TRAILER_BYTES] as graph:
-                if trailer == _trailer(graph):
-                    return True
-            log.warning("%s: damaged, so it is built again", path)
-            return False
-        content = mapped[:]
-    # The first release wrote no checksum. Its graph gets one, unless a disk block of it is blank.
-    if bytes(4096) in content:
-        log.warning(
-            "%s: damaged, so it is built again. If an older capnet ran it so, the features that it "
-            "cached are wrong: run `capnet cache --clear`",
-            path,
-        )
-        return False
-    with suppress(CapnetError):
-        write_bytes(path, content + _trailer(content))
-    return True
+        is_intact = mapped[-_TRAILER_BYTES:] == _trailer(memoryview(mapped)[:-_TRAILER_BYTES])
+    if not is_intact:
+        log.info("%s: damaged, or without a checksum, so it is built again", path)
+    return is_intact
 
 
 def _trailer(graph: bytes | memoryview) -> bytes:

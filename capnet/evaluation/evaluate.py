@@ -7,20 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from capnet.captioner import caption_stream
+from capnet.captioner import Captioner
 from capnet.datasets import Example, load_dataset
 from capnet.datasets.dataset import check_limit, subset
 from capnet.datasets.fingerprints import warn_if_trained_on
 from capnet.errors import CapnetError, PhotoError
-from capnet.features.photos import Extractor, open_encoder
 from capnet.markup.pages import render
 from capnet.metrics import LABELS, Scores, metrics, score_captions, segments_of
 from capnet.metrics.cider import cider_of_each
-from capnet.model.folder import ModelSource, load_model
+from capnet.model.folder import ModelSource
 from capnet.photos.find import check_output
+from capnet.photos.load import photo_digest
 from capnet.photos.thumbnails import thumbnail
-from capnet.request import Request
-from capnet.runtime.devices import exclusive, pick_device
 from capnet.runtime.progress import progress
 from capnet.storage.writing import write_bytes
 
@@ -54,28 +52,24 @@ def evaluate(
     metrics(bleu)  # refuse a wrong name before the long part
     if report:
         check_output(Path(report), overwrite)
-    chosen = pick_device(device)
-    trained = load_model(model)
-    request = Request(trained, **options)
-    with exclusive(chosen):
-        trained.network.to(chosen)
-    extractor = Extractor(open_encoder(trained, chosen, speed, no_cache), need_cache=False)
+    captioner = Captioner.load(model, device=device, speed=speed, no_cache=no_cache)
+    request = captioner.request(**options)
     dataset = load_dataset(data, image_column=image_column, caption_column=caption_column)
     examples = subset(dataset.split(split), limit)
 
     captions: list[str] = []
     scored: list[tuple[Example, str]] = []
-    results = caption_stream(request, extractor, (example.photo for example in examples))
+    results = captioner.stream((example.photo for example in examples), **options)
     shown = progress(results, "captioning", "photo", len(examples))
-    for example, (digest, result) in zip(examples, shown, strict=True):
+    for example, result in zip(examples, shown, strict=True):
         if isinstance(result, PhotoError):
             log.warning("skipped %s", result)
         else:
             captions.append(result.text)
-            scored.append((example, digest))
+            scored.append((example, photo_digest(example.photo)))
     if not captions:
         raise CapnetError(f"{data}: no photo of the {split} split can be read")
-    warn_if_trained_on(trained.trained_on, scored, "the model")
+    warn_if_trained_on(captioner.model.trained_on, scored, "the model")
     scores = score_captions(captions, [example.captions for example, _ in scored], bleu)
     signature = f"{scores.signature}|split:{split}|{request}" + (f"|speed:{speed}" if speed else "")
     signature += f"|limit:{limit}" if limit else ""

@@ -9,8 +9,8 @@ from capnet.datasets.columns import Columns
 from capnet.datasets.dataset import warn_of
 from capnet.datasets.files import read_caption_file
 from capnet.datasets.layouts import find_captions
-from capnet.datasets.names import NameIndex, false_claims
 from capnet.datasets.parquet import merge_repeated_photos
+from capnet.datasets.photo_names import NameIndex, false_claims
 from capnet.datasets.rows import BadRow, NotCaptionsError, Row
 from capnet.errors import CapnetError
 from capnet.metrics import Scores, score_captions

@@ -33,10 +33,10 @@ _KIND = "feature-cache"
 _MOVED_AT_ONCE = 512  # rows; other processes wait for no more than this
 _TIMEOUT = 120  # seconds to wait for another process
 _REVISIONS = range(8)
-_PHOTOS = "photos (slot INTEGER PRIMARY KEY, digest TEXT UNIQUE, checksum INTEGER)"
 # A row with no entry in `uses` counts as the oldest. A job's `holds` last as long as its lock file
 # is locked. Held rows are not dropped, and those that it reads by slot are not moved either.
-_BOOKKEEPING = (
+_TABLES = (
+    "photos (slot INTEGER PRIMARY KEY, digest TEXT UNIQUE, checksum INTEGER)",
     "uses (slot INTEGER PRIMARY KEY, time INTEGER)",
     "holds (digest TEXT, job TEXT, by_slot INTEGER, PRIMARY KEY (digest, job)) WITHOUT ROWID",
 )
@@ -237,8 +237,6 @@ class RowStore:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         with self._index() as index, index:
             index.execute("BEGIN IMMEDIATE")
-            for table in _BOOKKEEPING:  # only now, so that a read-only cache without them opens
-                index.execute(f"CREATE TABLE IF NOT EXISTS {table}")
             yield index
 
     @contextmanager
@@ -261,7 +259,9 @@ class RowStore:
         if self._connection is None or current != self._opened:
             self._check_format()
             connection = sqlite3.connect(path, timeout=_TIMEOUT, check_same_thread=False)
-            connection.execute(f"CREATE TABLE IF NOT EXISTS {_PHOTOS}")
+            for table in _TABLES:
+                with suppress(sqlite3.OperationalError):  # a read-only cache is only read
+                    connection.execute(f"CREATE TABLE IF NOT EXISTS {table}")
             self._connection, self._opened = connection, (os.getpid(), path.stat().st_ino)
             self._job, self._job_lock = uuid.uuid4().hex, None
         return self._connection

@@ -9,7 +9,7 @@ from typing import Any
 from capnet.errors import CapnetError
 from capnet.metrics.bleu import BLEU_VARIANTS
 from capnet.metrics.cider import CIDER
-from capnet.metrics.names import NAMES, name_words
+from capnet.metrics.entities import NAMES, name_words
 from capnet.metrics.rouge import ROUGE_L
 from capnet.metrics.segments import (
     RESAMPLES,

@@ -105,7 +105,7 @@ def load_model(source: ModelSource = None) -> TrainedModel:
         with torch.random.fork_rng(devices=[]):  # building draws numbers; the caller's must stay
             network = build_model(config.model, vocabulary, dim)
         trained_on = frozenset(tensors.pop("trained_on").tolist())
-        network.load_stored(migrated_weights(tensors))
+        network.load_stored(migrated_weights(tensors, notes["version"]))
     except (KeyError, RuntimeError) as error:
         problem = f"not the network that {config_path} describes"
         raise CapnetError(f"{weights_path}: {problem}") from error
@@ -116,9 +116,9 @@ def load_model(source: ModelSource = None) -> TrainedModel:
     )
 
 
-def migrated_weights(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+def migrated_weights(tensors: dict[str, torch.Tensor], version: int) -> dict[str, torch.Tensor]:
     """With the tensors that an open vocabulary of version 2 lacks. As zeros they change nothing."""
-    if "open_key.weight" not in tensors:
+    if version > 2 or "open_key.weight" not in tensors:
         return tensors
     added = {
         "chance_weights": torch.zeros(3, CHANCE_INPUTS),

@@ -5,7 +5,7 @@ A model with a closed vocabulary gets a naming that guides nothing and has no ke
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 from torch import Tensor
 
@@ -16,31 +16,30 @@ from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 from capnet.naming import confidence
 from capnet.naming.confidence import Captions, with_intercept
 from capnet.naming.details import DetailGuide, WordRules
-from capnet.naming.evidence import Evidence, NamedEvidence, named_evidence
+from capnet.naming.evidence import Evidence, named_evidence
 from capnet.naming.keywords import find_keywords
 
 Words = Sequence[Sequence[str]]  # a caption for each photo
 
 
 class Naming(Protocol):
-    """`evidence` is what its own method of that name gave. `photo` is each caption's row in it."""
+    """`photo` is each caption's row in the evidence."""
 
     def named_network(self, option: str) -> OpenVocabularyModel:
         """The network, or an error which says that `option` needs an open vocabulary."""
 
-    def evidence(self, features: Tensor, steering: Steering) -> Any: ...
+    def evidence(self, features: Tensor, steering: Steering) -> Evidence: ...
 
-    def guide(self, evidence: Any) -> Guide | None: ...
+    def guide(self, evidence: Evidence) -> Guide | None: ...
 
-    def own_photos(self, evidence: Any) -> list[bool]:
-        """Whether each photo resembles those of fine-tuning."""
+    def keywords(
+        self, evidence: Evidence, captions: Words, count: int
+    ) -> list[dict[str, float]]: ...
 
-    def keywords(self, evidence: Any, captions: Words) -> list[dict[str, float]]: ...
-
-    def confidences(self, evidence: Any, photo: Tensor, captions: Captions) -> Tensor: ...
+    def confidences(self, evidence: Evidence, photo: Tensor, captions: Captions) -> Tensor: ...
 
     def judge(
-        self, evidence: Any, photo: Tensor, captions: Captions, references: Captions
+        self, evidence: Evidence, photo: Tensor, captions: Captions, references: Captions
     ) -> tuple[Tensor, list[float]]:
         """For fitting confidence: its predictors, and whether each subject is right, if known."""
 
@@ -64,10 +63,7 @@ class ClosedNaming:
     def guide(self, evidence: Evidence) -> None:
         return None
 
-    def own_photos(self, evidence: Evidence) -> list[bool]:
-        return [False] * len(evidence.features)
-
-    def keywords(self, evidence: Evidence, captions: Words) -> list[dict[str, float]]:
+    def keywords(self, evidence: Evidence, captions: Words, count: int) -> list[dict[str, float]]:
         return [{} for _ in captions]
 
     def confidences(self, evidence: Evidence, photo: Tensor, captions: Captions) -> Tensor:
@@ -90,11 +86,11 @@ class OpenNaming:
     def named_network(self, option: str) -> OpenVocabularyModel:
         return self._network
 
-    def evidence(self, features: Tensor, steering: Steering) -> NamedEvidence:
+    def evidence(self, features: Tensor, steering: Steering) -> Evidence:
         image = steering.encode_image(self._network, features)
         return named_evidence(self._network, features, image)
 
-    def guide(self, evidence: NamedEvidence) -> Guide:
+    def guide(self, evidence: Evidence) -> Guide:
         return DetailGuide(self._network, self._rules, evidence)
 
     @cached_property
@@ -102,18 +98,15 @@ class OpenNaming:
         """Made on first use, when the network is on its device."""
         return WordRules(self._network)
 
-    def own_photos(self, evidence: NamedEvidence) -> list[bool]:
-        return evidence.is_own.tolist()
+    def keywords(self, evidence: Evidence, captions: Words, count: int) -> list[dict[str, float]]:
+        return find_keywords(self._network, evidence, captions, count)
 
-    def keywords(self, evidence: NamedEvidence, captions: Words) -> list[dict[str, float]]:
-        return find_keywords(self._network, evidence, captions)
-
-    def confidences(self, evidence: NamedEvidence, photo: Tensor, captions: Captions) -> Tensor:
+    def confidences(self, evidence: Evidence, photo: Tensor, captions: Captions) -> Tensor:
         _, predictors = confidence.subjects(self._network, evidence.names.mass[photo], captions)
         return (with_intercept(predictors) @ self._network.confidence.rank).sigmoid()
 
     def judge(
-        self, evidence: NamedEvidence, photo: Tensor, captions: Captions, references: Captions
+        self, evidence: Evidence, photo: Tensor, captions: Captions, references: Captions
     ) -> tuple[Tensor, list[float]]:
         masses = evidence.names.mass[photo]
         subjects, predictors = confidence.subjects(self._network, masses, captions)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
-from capnet.naming.evidence import NamedEvidence
+from capnet.naming.evidence import Evidence
 from capnet.runtime.devices import indices, to_device
 from capnet.text.english import is_link
 from capnet.text.gender import NEUTRAL
@@ -60,9 +60,7 @@ class WordRules:
 class DetailGuide:
     """The search's guide. Its tables have a row for each photo, and the columns of the logits."""
 
-    def __init__(
-        self, network: OpenVocabularyModel, rules: WordRules, evidence: NamedEvidence
-    ) -> None:
+    def __init__(self, network: OpenVocabularyModel, rules: WordRules, evidence: Evidence) -> None:
         slots = evidence.image.slot_tokens
         assert slots is not None
         learnt = torch.arange(network.learnt, device=slots.device).expand(len(slots), -1)
@@ -73,9 +71,13 @@ class DetailGuide:
         worth = GAIN * (chance.clamp(min=FLOOR) / THRESHOLD).log()
         worth += SUBJECT_GAIN * merit * rules.is_thing[self._tokens]
         # The chances know nothing of a fine-tuned model's own photos, or of paragraphs.
-        self._is_judged = is_judged = ~evidence.is_own[:, None] & (not rules.writes_paragraphs)
+        assert evidence.image.is_own is not None
+        self._is_judged = is_judged = ~evidence.image.is_own[:, None] & (
+            not rules.writes_paragraphs
+        )
         self._worth = worth * (rules.is_claim[self._tokens] & is_judged)
-        self._repeat = GAIN * math.log(FLOOR / THRESHOLD) * (is_judged | rules.writes_paragraphs)
+        self._least = GAIN * math.log(FLOOR / THRESHOLD)  # the worth of a word with no chance
+        self._repeat = self._least * (is_judged | rules.writes_paragraphs)
 
     def bonus(self, logprobs: Tensor, words: Tensor, photo: Tensor) -> Tensor:
         """A word that says again what its sentence has said counts as having no chance."""
@@ -100,4 +102,4 @@ class DetailGuide:
         ends = logprobs[:, Vocabulary.END]
         may_end = self._rules.is_rare_thing[last] & (ends > -math.inf)
         lift = (goes_on - EARLY_END - ends).clamp(min=0).masked_fill(~may_end, 0)
-        return lift.masked_fill(~self._rules.is_claim[last], GAIN * math.log(FLOOR / THRESHOLD))
+        return lift.masked_fill(~self._rules.is_claim[last], self._least)

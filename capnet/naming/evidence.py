@@ -1,6 +1,6 @@
 """What a batch of photos shows. It is computed once, and the rest of `naming` reads it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -11,36 +11,42 @@ from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 from capnet.text.vocabulary import Vocabulary
 
 _EPSILON = 1e-3  # keeps logarithms finite
+_NONE = torch.empty(0)
+_NO_SCORES = NameScores(_NONE, _NONE, _NONE)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Each tensor has a row for each photo. A closed vocabulary has no more than this."""
+    """Each tensor has a row for each photo. A closed vocabulary has only the first two."""
 
     features: Tensor
-    image: ImageContext
+    image: ImageContext  # for the search
+    names: NameScores = _NO_SCORES
+    presence: Tensor = _NONE  # [photos, learnt tokens]: the log odds before calibration
+    chance: Tensor = _NONE  # [photos, tokens]: that one of five people's captions would bear it out
+
+    @property
+    def resembles_finetuning(self) -> list[bool]:
+        """Whether each photo is like those that the model was fine-tuned on."""
+        is_own = self.image.is_own
+        return [False] * len(self.features) if is_own is None else is_own.tolist()
 
 
-@dataclass(frozen=True)
-class NamedEvidence(Evidence):
-    names: NameScores
-    chance: Tensor  # [photos, tokens]: that one of five people's captions would bear the word out
-    is_own: Tensor  # [photos]: whether it resembles the photos of fine-tuning
-
-
-def named_evidence(
-    network: OpenVocabularyModel, features: Tensor, image: ImageContext
-) -> NamedEvidence:
+def named_evidence(network: OpenVocabularyModel, features: Tensor, image: ImageContext) -> Evidence:
     assert image.name_similarity is not None
     assert image.name_probability is not None
     assert image.name_mass is not None
-    assert image.is_own is not None
+    assert image.presence is not None
     names = NameScores(image.name_similarity, image.name_probability, image.name_mass)
     inputs, weights = chance_inputs(network, image), network.chance_weights[word_classes(network)]
     log_odds = inputs[0]
     for values, weight in zip(inputs, weights.T, strict=True):
         log_odds = log_odds.addcmul(values, weight)
-    return NamedEvidence(features, image, names, log_odds.sigmoid(), image.is_own)
+    # The search copies its context as photos finish, and reads none of these large tables.
+    lean = replace(
+        image, presence=None, name_similarity=None, name_probability=None, name_mass=None
+    )
+    return Evidence(features, lean, names, image.presence, log_odds.sigmoid())
 
 
 def word_classes(network: OpenVocabularyModel) -> Tensor:

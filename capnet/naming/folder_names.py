@@ -4,15 +4,18 @@ So a name outlasts any renaming, editing or deleting of the photos, and serves a
 """
 
 import base64
+import functools
 import io
 import logging
 import os
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from capnet.errors import CapnetError, PhotoError
 from capnet.photos.find import LEADS_OUT, is_inside
-from capnet.photos.load import PhotoBytes, decode_photo, read_photo_bytes
+from capnet.photos.load import Photo, PhotoBytes, decode_photo, read_photo_bytes
 from capnet.storage.files import read_bytes, stamp, unstamp_versioned
 
 log = logging.getLogger(__name__)
@@ -25,6 +28,7 @@ _FORMAT = "taught-names"
 _SHORT_SIDE = 336  # pixels, which is more than any encoder sees
 _SMALL_BYTES = 50_000  # a file up to this size is kept as it is
 
+T = TypeVar("T")
 FolderNames = dict[str, list[PhotoBytes]]
 
 
@@ -39,7 +43,26 @@ def example_of(content: bytes, name: str) -> PhotoBytes:
     return PhotoBytes(content, name)
 
 
-def nearest_taught_folder(folder: Path) -> Path | None:
+def by_taught_folder(
+    photos: Iterable[Photo | PhotoError], teach: Callable[[FolderNames], T]
+) -> Iterator[tuple[T, Iterator[Photo | PhotoError]]]:
+    """Each run of photos, after what `teach` makes of the names that were taught for them."""
+    nearest = functools.cache(_nearest_taught_folder)
+
+    @functools.lru_cache(maxsize=8)
+    def taught(folder: Path | None) -> T:
+        if folder and (names := read_names(folder)):
+            log.info("using the %d name(s) in %s", len(names), folder / FILE_NAME)
+            return teach(names)
+        return teach({})
+
+    def folder_of(photo: Photo | PhotoError) -> Path | None:
+        return nearest(Path(photo).parent) if isinstance(photo, str | os.PathLike) else None
+
+    return ((taught(folder), group) for folder, group in groupby(photos, folder_of))
+
+
+def _nearest_taught_folder(folder: Path) -> Path | None:
     """`folder`, or the nearest above it, if names were taught there. It stays a relative path."""
     depth = len(Path(os.path.abspath(folder)).parents)
     above = (Path(os.path.normpath(folder.joinpath(*[".."] * up))) for up in range(depth + 1))

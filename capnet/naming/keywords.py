@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from capnet.model.open_vocabulary import OpenVocabularyModel
-from capnet.naming.evidence import NamedEvidence
+from capnet.naming.evidence import Evidence
 from capnet.text.english import is_head
 
 MOST_KEYWORDS = 50
@@ -13,7 +13,7 @@ SAME_THING = 0.7  # the cosine between two names above which only one is a keywo
 
 
 def find_keywords(
-    network: OpenVocabularyModel, evidence: NamedEvidence, captions: Sequence[Sequence[str]]
+    network: OpenVocabularyModel, evidence: Evidence, captions: Sequence[Sequence[str]], count: int
 ) -> list[dict[str, float]]:
     """Each photo's keywords with their chances: its subject, its caption's things, then others."""
     names, scorer, found = network.names, network.scorer, []
@@ -26,6 +26,8 @@ def find_keywords(
         cosines, chosen = scorer.cosines(candidates), [0]
         for place, name in enumerate(candidates):
             is_same = (cosines[place][i] > SAME_THING for i in chosen)
+            if len(chosen) == count:
+                break
             if not any(is_same) and not any(names.are_akin(name, candidates[i]) for i in chosen):
                 chosen.append(place)
         shown = {names[candidates[i]].text: float(chances[candidates[i]]) for i in chosen}

@@ -10,7 +10,7 @@ from capnet.errors import CapnetError
 from capnet.naming.keywords import LEAST_CHANCE
 from capnet.naming.taught import Match, TaughtNames
 from capnet.text.english import is_head
-from capnet.text.taught import ARTICLES, TaughtName
+from capnet.text.name_grammar import ARTICLES, TaughtName
 from capnet.text.tokens import MAX_CAPTION_WORDS, check_length
 
 MAIN = 0.3  # the probability at which a taught name is taken for the photo's subject

@@ -15,23 +15,24 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from capnet.model.name_scorer import SHARPNESS, NameScores
-from capnet.model.open_vocabulary import OpenVocabularyModel
+from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 from capnet.model.parts import unit_vectors
-from capnet.naming.evidence import NamedEvidence, named_evidence
+from capnet.naming.evidence import Evidence, named_evidence
 from capnet.text.name_files import ListedName
-from capnet.text.taught import TaughtName, head_name, is_capitalised, split_article
+from capnet.text.name_grammar import TaughtName, head_name, is_capitalised, split_article
 
 # Chosen on classes that the figures in docs/taught-names.md do not use.
 _LISTED_PRIOR = 4.0  # nats; that of a common name of the model's own
 # A listed name's log odds against all of those, to be written, and to be the best of the list.
 _LIKELY, _POSSIBLE = -3.5, -8.0
 # The log odds that a photo matches a name's examples are a linear function of:
-_SIMILARITY = 9.2  # its mean cosine to them, about the mean photo
-_LIKENESS = -9.8  # their mean cosine to each other
-_OVERLAP = 15.5  # the Bhattacharyya coefficient of its name probabilities and theirs
-_INTERCEPT = -4.5
+_SIMILARITY = 5.6  # its mean cosine to them, about the mean photo
+_LIKENESS = -7.6  # their mean cosine to each other
+_OVERLAP = 13.2  # the Bhattacharyya coefficient of its name probabilities and theirs
+_SHARED = 4.2  # its chance of holding the things that all of them hold, which sees past clutter
+_INTERCEPT = -5.85
 # So that one mug is not every mug, a photo must be nearly as like the examples as they are alike.
-_NEARLY = 0.2  # less than their likeness, at most
+_NEARLY = 0.25  # less than their likeness, at most
 _MOST_LIKENESS = 0.8  # or near copies of one photo would match nothing
 _USUAL_LIKENESS = 0.6  # for a single example
 
@@ -57,6 +58,7 @@ class Examples:
     likeness: float
     likeliest: Tensor  # of the model's names
     roots: Tensor  # for each of those, the mean square root of its probability
+    shared: Tensor  # [learnt tokens]: weights, which sum to 1, of the names that all of them hold
     general: int  # the model's name for what they have in common
     show_a_person: bool
 
@@ -82,10 +84,13 @@ def summarise(network: OpenVocabularyModel, spelling: str, features: Tensor) -> 
     if show_a_person:
         general = network.names.forms.get("person", general)
     roots, likeliest = roots.topk(min(_LIKELIEST, len(roots)))
-    return Examples(spelling, centre, likeness, likeliest, roots, general, show_a_person)
+    is_name = network.name_of[: network.learnt] != NO_NAME
+    held = evidence.presence.sigmoid() * network.rarity * is_name  # a rare name says more
+    shared = normalize((held + 1e-3).log().mean(dim=0).exp(), dim=0).square() * is_name
+    return Examples(spelling, centre, likeness, likeliest, roots, shared, general, show_a_person)
 
 
-def _share_with_people(network: OpenVocabularyModel, evidence: NamedEvidence) -> float:
+def _share_with_people(network: OpenVocabularyModel, evidence: Evidence) -> float:
     if "person" not in network.vocabulary:
         return 0.0
     (person,) = network.vocabulary.encode(["person"])
@@ -124,6 +129,7 @@ class TaughtNames:
             self._centres = torch.stack([e.centre for e in examples])
             self._likeness = self._centres.new_tensor([e.likeness for e in examples])
             self._likeliest = torch.stack([e.likeliest for e in examples])
+            self._shared = torch.stack([e.shared for e in examples])
             self._roots = torch.stack([e.roots for e in examples])
 
     def find(self, text: object) -> TaughtName | None:
@@ -141,25 +147,28 @@ class TaughtNames:
         names, scorer = self.network.names, self.network.scorer
         return names.are_akin(one, other) or scorer.cosines([one, other])[0][1] > _NEAR_SYNONYMS
 
-    def match(self, evidence: NamedEvidence) -> list[list[Match]]:
+    def match(self, evidence: Evidence) -> list[list[Match]]:
         """Each photo's matches, best first. Examples come before the list."""
         unit, scores = unit_vectors(evidence.features), evidence.names
         matches: list[list[Match]] = [[] for _ in range(len(unit))]
         if self._examples:
-            for of_photo, match in zip(matches, self._by_examples(unit, scores), strict=True):
+            for of_photo, match in zip(matches, self._by_examples(unit, evidence), strict=True):
                 of_photo += [match] if match else []
         if self._listed:
             for of_photo, listed in zip(matches, self._by_text(unit, scores), strict=True):
                 of_photo += listed
         return matches
 
-    def _by_examples(self, unit: Tensor, scores: NameScores) -> list[Match | None]:
+    def _by_examples(self, unit: Tensor, evidence: Evidence) -> list[Match | None]:
         similarities = directions(self.network, unit) @ self._centres.T
         similarity, nearest = similarities.topk(min(_CANDIDATES, len(self._centres)))
-        roots = scores.probability.gather(1, self._likeliest[nearest].flatten(1)).sqrt()
+        roots = evidence.names.probability.gather(1, self._likeliest[nearest].flatten(1)).sqrt()
         overlap = (roots.unflatten(1, (nearest.shape[1], -1)) * self._roots[nearest]).sum(dim=2)
         likeness = self._likeness[nearest]
-        odds = _SIMILARITY * similarity + _LIKENESS * likeness + _OVERLAP * overlap + _INTERCEPT
+        odds = _SIMILARITY * similarity + _LIKENESS * likeness + _OVERLAP * overlap
+        odds += (
+            _SHARED * (evidence.presence.sigmoid() @ self._shared.T).gather(1, nearest) + _INTERCEPT
+        )
         best, place = odds.masked_fill(similarity < likeness - _NEARLY, -math.inf).max(dim=1)
         numbers = nearest.gather(1, place[:, None])[:, 0]
         return [

@@ -22,7 +22,7 @@ from capnet.runtime.progress import progress
 from capnet.storage.files import user_path
 from capnet.text.english import article_for
 from capnet.text.name_files import ListedName, check_name_count, checked_name, read_name_list
-from capnet.text.taught import ARTICLES
+from capnet.text.name_grammar import ARTICLES
 
 log = logging.getLogger(__name__)
 

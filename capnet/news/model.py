@@ -131,7 +131,7 @@ def load_news_model(folder: Path) -> NewsModel:
     stored = unstamp(_KIND, FORMAT_VERSION, read_bytes(path), path)
     content = _ConfigFile.checked(stored, lambda key: f"{path}: ")
     tensors, notes = read_tensors(weights, _KIND, FORMAT_VERSION)
-    if notes != _texts_hash(content):
+    if not _texts_hash(content).items() <= notes.items():
         raise CapnetError(f"{weights}: not trained with the words in {path}")
 
     def array(name: str) -> Any:

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from capnet.captions import DoubtPolicy
 from capnet.errors import CapnetError
-from capnet.outputs.descriptions import Edit, edit_sidecar, sidecars_to_write
 from capnet.outputs.exiftool import Exiftool, Tags, xmp_tag
 from capnet.outputs.intact import harm_done
 from capnet.outputs.sidecars import WriteOptions
+from capnet.outputs.xmp_edits import Edit, edit_sidecar, sidecars_to_write
 from capnet.outputs.xmp_sidecars import XmpSidecars
 from capnet.photos import xmp
 from capnet.photos.descriptions import Place, caption_digest, place_of, read_places

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from capnet.captioner import Captioner, caption_job, caption_photos, caption_with_folder_names
+from capnet.captioner import Captioner
 from capnet.captions import Caption, DoubtPolicy
 from capnet.errors import CapnetError, PhotoError
 from capnet.outputs import Writer, open_writer
@@ -87,13 +87,9 @@ def caption_into(
             return PhotoError("-", result.cause) if result.photo == piped_photo else result
         return replace(result, image="-") if result.image == piped_photo else result
 
-    request, extractor = caption_job(captioner, **options)
     if isinstance(writer, EmbeddingWriter):
-        writer.feature_cache = extractor.cache
-    if request.model.vocabulary.names:
-        results = map(as_typed, caption_with_folder_names(captioner, wanted(), options))
-    else:
-        results = map(as_typed, caption_photos(captioner, wanted(), **options))
+        writer.feature_cache = captioner.extractor.cache
+    results = map(as_typed, captioner.stream(wanted(), folder_names=True, **options))
     writer.write(tally.successes(results, "captioning"))
     if writer.kept:
         log.info("%d photo(s) had a result already", writer.kept)

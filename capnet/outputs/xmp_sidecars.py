@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from capnet.outputs.descriptions import Edit, KeywordEdit, edit_sidecar, sidecars_to_write
 from capnet.outputs.lines import one_line
 from capnet.outputs.sidecars import SidecarWriter, warn_if_name_is_shared
+from capnet.outputs.xmp_edits import Edit, KeywordEdit, edit_sidecar, sidecars_to_write
 from capnet.photos import xmp
 from capnet.photos.descriptions import Place, read_places, summary
 

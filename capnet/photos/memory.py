@@ -27,12 +27,12 @@ AnyPhoto = Photo | bytes | bytearray | memoryview | IO[bytes] | Array
 def as_photos(given: object) -> Iterator[Photo | PhotoError]:
     """One photo or many. Each is copied as it is reached, since its owner may then reuse it."""
     for photo in given if isinstance(given, Iterable) and not _is_one(given) else [given]:
-        if not _is_one(photo):
+        if not (_is_one(photo) or isinstance(photo, PhotoError)):
             raise CapnetError(
                 "a photo is bytes, an open file, an array of pixels, a path or a PIL image, "
                 f"not {type(photo).__name__}"
             )
-        if isinstance(photo, str | os.PathLike | Image.Image | PhotoBytes):
+        if isinstance(photo, str | os.PathLike | Image.Image | PhotoBytes | PhotoError):
             yield photo
         elif isinstance(photo, bytes | bytearray | memoryview):
             yield PhotoBytes(bytes(photo))

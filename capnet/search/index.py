@@ -26,7 +26,7 @@ from capnet.storage.tensors import read_tensors, write_tensors
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2  # version 1 has no words
+FORMAT_VERSION = 2
 _KIND = "search-index"
 _UNREAD = 0  # as a word state
 
@@ -59,7 +59,7 @@ def index_path(folder: Path, encoder: EncoderSpec) -> Path:
 def load_index(path: Path, dim: int) -> Index:
     """An index that is missing or damaged is an empty one, to be built again."""
     try:
-        tensors, _ = read_tensors(path, _KIND, FORMAT_VERSION)
+        tensors, notes = read_tensors(path, _KIND, FORMAT_VERSION)
     except NewerFormatError:
         raise
     except CapnetError:
@@ -67,8 +67,10 @@ def load_index(path: Path, dim: int) -> Index:
     names = _unpacked(tensors["names"])
     if len(names) != len(tensors["vectors"]):
         return Index.empty(0, dim)
-    words = _unpacked(tensors["words"]) if "words" in tensors else [""] * len(names)
-    word_states = tensors.get("word_states", _unread(len(names)))
+    if notes["version"] == 1:
+        words, word_states = [""] * len(names), _unread(len(names))
+    else:
+        words, word_states = _unpacked(tensors["words"]), tensors["word_states"]
     vectors = tensors["vectors"].float()
     return Index(names, tensors["states"], tensors["digests"], vectors, words, word_states)
 

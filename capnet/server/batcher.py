@@ -12,7 +12,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from capnet.captioner import caption_features
 from capnet.captions import Caption
 from capnet.errors import PhotoError
 from capnet.features.photos import CHUNK, Encoded, Extractor
@@ -132,7 +131,7 @@ class Batcher:
     def _decode(self, request: Request, group: list[tuple[_Job, Encoded]]) -> None:
         jobs, encoded = zip(*group, strict=True)
         try:
-            captions = caption_features(request, self._extractor.stack(encoded))
+            captions = request.captions(self._extractor.stack(encoded))
         except Exception as error:
             _fail(jobs, error)
             return

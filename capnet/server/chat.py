@@ -9,7 +9,7 @@ from typing import Any
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
-from capnet.captions import Caption, keyword_confidences
+from capnet.captions import Caption
 from capnet.errors import CapnetError, PhotoError
 from capnet.outputs.lines import as_json
 from capnet.photos.load import PhotoBytes
@@ -71,7 +71,7 @@ def _labels(captions: list[Caption]) -> list[dict[str, Any]]:
     """As PhotoPrism reads them. It sets a label's priority by its topicality."""
     best: dict[str, float] = {}
     for caption in captions:
-        for name, confidence in keyword_confidences(caption).items():
+        for name, confidence in zip(caption.keywords, caption.keyword_confidences, strict=True):
             # PhotoPrism takes 0 for "not given", and puts 0.5 in its place.
             best[name] = max(best.get(name, 0.01), round(confidence, 2))
     return [{"name": name, "confidence": c, "topicality": c} for name, c in best.items()]

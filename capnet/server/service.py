@@ -1,7 +1,6 @@
 """The captioner that every route shares, with the server's options and its queue."""
 
 import asyncio
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import fastapi
 from fastapi.concurrency import run_in_threadpool
 from PIL import Image
 
-from capnet.captioner import Captioner, caption_job
+from capnet.captioner import Captioner
 from capnet.captions import DoubtPolicy
 from capnet.photos.load import PhotoBytes
 from capnet.request import Request
@@ -27,27 +26,17 @@ class Service:
         """`options` and `doubt` hold wherever a request does not give its own."""
         self.options = {name: value for name, value in options.items() if value is not None}
         self.doubt = doubt
-        self.use(captioner)
-        request, extractor = caption_job(captioner, **self.options)
-        self.batcher = Batcher(extractor)
+        self.captioner = captioner  # whatever takes its place must share its encoder
+        request, self.batcher = self.request(), Batcher(captioner.extractor)
         # Loads the encoder now, so that a failed download stops the server from starting.
         self.batcher.submit([Image.new("RGB", (64, 64))], request)[0].result()
 
     def close(self) -> None:
         self.batcher.close()
 
-    def use(self, captioner: Captioner) -> None:
-        """From now on. It must share the first one's encoder."""
-
-        @functools.lru_cache(maxsize=64)
-        def request(**options: Any) -> Request:
-            return caption_job(captioner, **options)[0]
-
-        self._request = request
-
     def request(self, **options: Any) -> Request:
         """The same object for the same options, so that their photos are decoded together."""
-        return self._request(**dict(sorted((self.options | options).items())))
+        return self.captioner.request(**self.options | options)
 
     @property
     def keywords(self) -> int:

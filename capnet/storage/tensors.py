@@ -10,7 +10,7 @@ import xxhash
 from torch import Tensor
 
 from capnet.errors import CapnetError, reason
-from capnet.storage.files import stamp, unstamp
+from capnet.storage.files import stamp, unstamp_versioned
 from capnet.storage.writing import write_bytes
 
 
@@ -25,16 +25,19 @@ def write_tensors(
 
 
 def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and the notes, whose `version` is the one that the file was stored in."""
     try:
         with safetensors.safe_open(path, "pt") as file:
-            notes = unstamp(kind, version, (file.metadata() or {}).get("capnet", "{}"), path)
+            stored, notes = unstamp_versioned(
+                kind, version, (file.metadata() or {}).get("capnet", "{}"), path
+            )
             # Copies, so that the file is not held open and can be replaced.
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (OSError, safetensors.SafetensorError) as error:
         raise CapnetError(f"{path}: missing or damaged: {reason(error)}") from error
-    if notes.pop("checksum", None) not in (None, _checksum(tensors)):  # the first release has none
+    if notes.pop("checksum", None) not in (None, _checksum(tensors)):  # version 1 may have none
         raise CapnetError(f"{path}: damaged: its contents do not match their checksum")
-    return tensors, notes
+    return tensors, notes | {"version": stored}
 
 
 def _checksum(tensors: Mapping[str, Tensor]) -> str:

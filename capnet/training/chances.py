@@ -1,5 +1,6 @@
 """Calibrating each word's chance on dev: a logistic regression for each class of word."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 
 import torch
@@ -45,7 +46,7 @@ def _candidates(
 ) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """For each photo's likely words: their inputs, their classes and whether they are true."""
     implied, classes = implied_words(network.vocabulary), word_classes(network).cpu()
-    meanings, (first, last) = network.name_of.cpu(), network.scorer.spans.cpu()
+    meanings, scorer = network.name_of.cpu(), copy.deepcopy(network.scorer).cpu()
     is_judged = WordRules(network).is_claim.cpu()
     # An open name's two forms have the same inputs.
     is_judged &= (classes < 2) | (network.is_plural.cpu() == 0)
@@ -53,20 +54,21 @@ def _candidates(
         for photos in split.groups(_BATCH):
             image = network.encode_image(split.features(photos))
             tables = torch.broadcast_tensors(*(t.cpu() for t in chance_inputs(network, image)))
+            log_odds, _, _, mass, *_ = tables
             for row, photo in enumerate(photos):
-                tokens = (is_judged & (tables[0][row] > _LEAST_LOG_ODDS)).nonzero()[:, 0]
+                tokens = (is_judged & (log_odds[row] > _LEAST_LOG_ODDS)).nonzero()[:, 0]
                 said = list({token for caption in split.captions[photo] for token in caption})
                 mentioned, names = meanings[said], meanings[tokens, None]
                 mentioned, is_name = mentioned[mentioned != NO_NAME], names[:, 0] != NO_NAME
-                is_broader = (first[names] <= first[mentioned]) & (last[names] >= last[mentioned])
-                is_narrower = (first[names] > first[mentioned]) & (last[names] <= last[mentioned])
+                is_broader = scorer.covers(names, mentioned)
+                is_narrower = scorer.covers(mentioned, names) & ~is_broader
                 is_true = torch.isin(tokens, torch.tensor([w for t in said for w in implied[t]]))
                 is_open = classes[tokens] == 2
                 # A reference that says "dog" does not tell whether "beagle" is true.
                 is_known = ~(is_name & is_narrower.any(dim=1))
                 if split in labelled:  # a label tells only what the photo is mainly of
                     is_true = is_broader.any(dim=1)
-                    is_known &= is_name & (tables[3][row, tokens].logit() > _LEAST_LOG_ODDS)
+                    is_known &= is_name & (mass[row, tokens].logit() > _LEAST_LOG_ODDS)
                 else:
                     is_true |= is_open & is_broader.any(dim=1)
                     is_known |= is_true | ~is_open

@@ -1,6 +1,6 @@
 """One file that holds all of a run's state at the end of an epoch."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +14,19 @@ FORMAT_VERSION = 3
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
 _GROUPS = ("weights", "best_weights", "optimiser")
-_NOTES = ("config", "data", "history", "scaler", "batch_factor")
+_NOTES = (
+    "config",
+    "data",
+    "history",
+    "scaler",
+    "batch_factor",
+    "distils",
+    "cuts_unspaced",
+    "own_base",
+    "finetune_defaults",
+)
+# What the `finetune` config held in version 1, where that differs.
+_FIRST_FINETUNE = {"finetune": {}, "training.epochs": 12, "decoding.max_length": 30}
 
 
 @dataclass
@@ -26,7 +38,11 @@ class Checkpoint:
     data: str  # a digest of the photos, captions, encoder and vocabulary
     history: list[dict[str, float]] = field(default_factory=list)
     scaler: dict[str, Any] = field(default_factory=dict)
-    batch_factor: int = 1  # for the device that the run began on; version 1 has none
+    batch_factor: int = 1  # for the device that the run began on
+    distils: bool = True  # whether its speeds are the distilled towers
+    cuts_unspaced: bool = True  # whether scripts without spaces are always cut into letters
+    own_base: bool = False  # whether its `init` model is gone, so it goes on from its own
+    finetune_defaults: dict[str, Any] = field(default_factory=dict)  # in place of today's
     weights: dict[str, Tensor] = field(default_factory=dict)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     optimiser: dict[str, Tensor] = field(default_factory=dict)
@@ -43,9 +59,20 @@ class Checkpoint:
         for label, tensor in tensors.items():
             group, name = label.split("/")
             getattr(checkpoint, group)[name] = tensor
-        checkpoint.weights = migrated_weights(checkpoint.weights)
-        checkpoint.best_weights = migrated_weights(checkpoint.best_weights)
-        return checkpoint
+        return checkpoint._migrated(notes["version"]) if notes["version"] < 3 else checkpoint
+
+    def _migrated(self, version: int) -> Self:
+        """A run that began in version 1 has that version's config, even if it went on in 2."""
+        keys = self.config.keys()
+        return replace(
+            self,
+            weights=migrated_weights(self.weights, version),
+            best_weights=migrated_weights(self.best_weights, version),
+            distils="training.other_speeds" in keys,
+            cuts_unspaced="text.always_cut_unspaced" in keys,
+            own_base=self.config.get("init") == "shipped",  # that model has been replaced since
+            finetune_defaults={} if "finetune.rehearsal" in keys else _FIRST_FINETUNE,
+        )
 
     def require_config(self, config: dict[str, Any], path: Path) -> None:
         for key, before in self.config.items():

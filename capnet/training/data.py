@@ -70,6 +70,10 @@ class Sources:
     texts: list[TextSource] = field(default_factory=list)
     skipped: int = 0  # rows and photos that were named in a warning and left out
 
+    @property
+    def training_photos(self) -> Photos:
+        return [photo for source in self.photos for photo in source.train]
+
     def can_pick_epoch(self, fewest_dev: int) -> bool:
         counts = [len(source.dev) for source in self.photos]
         return all(counts) and sum(counts) >= fewest_dev
@@ -118,11 +122,9 @@ def open_sources(
     return sources
 
 
-def encode_sources(
-    sources: Sources, extractor: Extractor, speeds: MixedSpeeds, processes: ProcessGroup
-) -> None:
+def encode_sources(sources: Sources, speeds: MixedSpeeds, processes: ProcessGroup) -> None:
     """Fill the cache, and each source's `dev` and `train`, less the photos that any holds out."""
-    datasets = [source.dataset for source in sources.photos]
+    datasets, extractor = [source.dataset for source in sources.photos], speeds.own
     for dataset in datasets:
         for its_extractor, examples in [*speeds.parts(dataset.train), (extractor, dataset.dev)]:
             _share_encoding(examples, its_extractor, processes)

@@ -16,6 +16,7 @@ from capnet.training.calibration import fit_rank
 from capnet.training.chances import fit_chances
 from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from capnet.training.config import Config
+from capnet.training.data import Sources
 from capnet.training.stages import Stage, StageKind
 from capnet.training.trainer import Trainer
 from capnet.training.validation import FIGURES, DevSplit, rank, validate
@@ -26,14 +27,27 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Epochs:
     model: TrainedModel
+    sources: Sources
     dev: Sequence[DevSplit]
     labelled: Sequence[DevSplit]
     settings: Config
     checkpoint: Checkpoint
     folder: Path
     processes: ProcessGroup
-    picks_epoch: bool  # by dev CIDEr; if not, the last is kept
-    has_dev: bool  # if not, `dev` holds training photos
+
+    @property
+    def picks_epoch(self) -> bool:
+        """By dev CIDEr. If not, the last is kept."""
+        return self.sources.can_pick_epoch(self.settings.finetune.min_dev_photos)
+
+    @property
+    def has_dev(self) -> bool:
+        """If not, `dev` holds training photos."""
+        return self.sources.can_pick_epoch(0)
+
+    @property
+    def parameters(self) -> int:
+        return sum(parameter.numel() for parameter in self.model.network.parameters())
 
     @property
     def best(self) -> int:
@@ -47,8 +61,19 @@ class Epochs:
 
     def run(self, stages: Sequence[Stage]) -> None:
         history, network = self.checkpoint.history, self.model.network
+        log.info(
+            f"training {self.parameters:,} parameters on {self.processes.device}: "
+            f"{len(self.sources.training_photos)} photos "
+            f"({sum(len(source.dev) for source in self.sources.photos)} more for dev), "
+            f"{len(self.model.vocabulary.learnt_words)} words; "
+            f"{sum(part.data.cut for part, _ in stages[-1].parts)} caption(s) cut to "
+            f"{self.settings.text.max_length} words"
+        )
+        for split in self.labelled:
+            split.move_to(self.processes.device)
         # Each epoch's calibration is drawn towards the one that the run began with.
-        first = {name: buffer.clone() for name, buffer in network.named_buffers()}
+        fitted = "chance_weights", "confidence.rank"
+        first = {name: buffer.clone() for name, buffer in network.named_buffers() if name in fitted}
         if history:
             log.info("resuming after epoch %d", len(history))
             if self.processes.is_main:  # a kill may have come between the checkpoint and the model

@@ -16,9 +16,6 @@ from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from capnet.training.config import Config, FinetuneConfig
 from capnet.training.data import Sources
 
-# What the `finetune` config held before it had a `finetune` section, where that differs.
-_FIRST_FINETUNE = {"finetune": {}, "training.epochs": 12, "decoding.max_length": 30}
-
 
 def open_run(
     folder: Path,
@@ -35,8 +32,10 @@ def open_run(
     if not resume:
         raise CapnetError(f"{folder}: a run is already there. Add `resume=True`, or change `out`")
     checkpoint = Checkpoint.load(path)
-    if "finetune.rehearsal" not in checkpoint.config and settings.finetune != FinetuneConfig():
-        settings = load_config(Config, config, {**_FIRST_FINETUNE, **(overrides or {})})
+    if checkpoint.finetune_defaults and settings.finetune != FinetuneConfig():
+        settings = load_config(
+            Config, config, {**checkpoint.finetune_defaults, **(overrides or {})}
+        )
     checkpoint.require_config(_by_dotted_key(settings), path)
     return checkpoint, settings
 

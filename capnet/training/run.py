@@ -28,7 +28,7 @@ from capnet.text.vocabulary import Vocabulary
 from capnet.training.calibration import fit_probes
 from capnet.training.card import write_card
 from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
-from capnet.training.config import Config
+from capnet.training.config import Config, TextConfig
 from capnet.training.data import (
     Paths,
     Sources,
@@ -38,7 +38,7 @@ from capnet.training.data import (
     rare_names,
 )
 from capnet.training.epochs import Epochs
-from capnet.training.report import report_on
+from capnet.training.finetune.report import what_changed
 from capnet.training.resuming import data_digest, open_run, tie_to_data
 from capnet.training.speeds import MixedSpeeds
 from capnet.training.splits import Split
@@ -97,91 +97,114 @@ def _train(
 ) -> TrainingResult:
     base = _base_model(settings, checkpoint, folder)
     spec = _encoder_spec(settings, base, checkpoint)
-    tuned = base.tuned if base else None
-    encoder = Encoder(spec, processes.device, settings.encoder.speed, tuned, no_cache=no_cache)
-    if settings.model.word_hints or any(dataset.stand_ins for dataset in settings.datasets):
-        encoder.text()  # refused now, if it has no text tower
-    if settings.text.word_vectors and not os.path.isfile(settings.text.word_vectors):
-        raise CapnetError(f"{settings.text.word_vectors}: no such file (text.word_vectors)")
+    speeds = _open_encoders(settings, spec, base, processes.device, no_cache)
     check_writable(folder / CHECKPOINT_FILE, overwrite=True)
-
-    extractor = Extractor(encoder)
-    others = [
-        (Encoder(spec, processes.device, speed, tuned, no_cache=no_cache), share)
-        for speed, share in settings.training.other_speeds.items()
-    ]
-    speeds = MixedSpeeds(extractor, others)
-    encode_sources(sources, extractor, speeds, processes)
-    photos = [photo for source in sources.photos for photo in source.train]
-    groups: list[Sequence[str]] = [example.captions for example, _ in photos]
-    for source in sources.texts:
-        groups += source.groups if settings.training.language_epochs else source.standing_in
-    known = _known_words(settings, base, checkpoint)
-    if settings.finetune.follow_style:
-        captions = [caption for example, _ in photos for caption in example.captions]
-        tokenizer = styled_tokenizer(known.tokenizer, captions, known)
-        known = Vocabulary(known.learnt_words, tokenizer, known.names)
-        settings = with_lengths(settings, (base or settings).decoding, tokenizer, captions)
-    else:
-        settings = with_room_for(settings, (base or settings).decoding, known.tokenizer, groups)
-    stay_open = set() if base else rare_names(known, [example for example, _ in photos])
-    vocabulary = grow_vocabulary(known, chain.from_iterable(groups), settings.text, stay_open)
+    encode_sources(sources, speeds, processes)
+    vocabulary, settings = _learn_words(settings, sources, base, checkpoint)
     tie_to_data(checkpoint, data_digest(spec, vocabulary, sources), folder, processes)
-    cache = extractor.cache
-    train = [Split(source.train, speeds, vocabulary, settings.text) for source in sources.photos]
-    dev = [Split(s.checked_on, cache, vocabulary, settings.text) for s in sources.photos]
-    labelled = [Split(source.dev, cache, vocabulary, settings.text) for source in sources.labelled]
+    train, dev, labelled = _splits(sources, speeds, vocabulary, settings.text)
 
+    encoder = speeds.own.encoder
     with exclusive(processes.device), _repeatable(processes.device):
-        model = first_model(settings, base, spec, encoder, vocabulary, photos, train)
+        model = first_model(
+            settings, base, spec, encoder, vocabulary, sources.training_photos, train
+        )
         if processes.is_main and not (checkpoint.history or vocabulary.names):
             fit_probes(model.network, train, encoder)
         encoder.unload()
         stages, checked_on = plan(settings, sources, model, base, encoder, (train, dev))
-        parameters = sum(p.numel() for p in model.network.parameters())
-        cut = sum(part.data.cut for part, _ in stages[-1].parts)
-        held_out = sum(len(source.dev) for source in sources.photos)
-        log.info(
-            f"training {parameters:,} parameters on {processes.device}: {len(photos)} photos "
-            f"({held_out} more for dev), {len(vocabulary.learnt_words)} words; "
-            f"{cut} caption(s) cut to {settings.text.max_length} words"
-        )
-        for split in labelled:
-            split.move_to(processes.device)
-        picks, has_dev = (
-            sources.can_pick_epoch(settings.finetune.min_dev_photos),
-            sources.can_pick_epoch(0),
-        )
         epochs = Epochs(
-            model, checked_on, labelled, settings, checkpoint, folder, processes, picks, has_dev
+            model, sources, checked_on, labelled, settings, checkpoint, folder, processes
         )
         epochs.run(stages)
 
-    best, report = epochs.best, ""
-    if processes.is_main:
-        with exclusive(processes.device):
-            report = report_on(epochs, base, sources, extractor)
-        write_card(folder, settings, model, sources, report)
-    fewest_dev = min(len(source.dev) for source in sources.photos)
-    if processes.is_main and ignores_image(checkpoint.history[best - 1], fewest_dev):
+    return TrainingResult(
+        folder=folder,
+        best_epoch=epochs.best,
+        history=checkpoint.history,
+        parameters=epochs.parameters,
+        skipped=sources.skipped,
+        report=_report(epochs, base, speeds.own) if processes.is_main else "",
+    )
+
+
+def _open_encoders(
+    settings: Config,
+    spec: EncoderSpec,
+    base: TrainedModel | None,
+    device: torch.device,
+    no_cache: bool,
+) -> MixedSpeeds:
+    """What would fail after the photos are encoded is refused now."""
+
+    def at(speed: str | None) -> Encoder:
+        return Encoder(spec, device, speed, base.tuned if base else None, no_cache=no_cache)
+
+    encoder = at(settings.encoder.speed)
+    if settings.model.word_hints or any(dataset.stand_ins for dataset in settings.datasets):
+        encoder.text()
+    if settings.text.word_vectors and not os.path.isfile(settings.text.word_vectors):
+        raise CapnetError(f"{settings.text.word_vectors}: no such file (text.word_vectors)")
+    others = [(at(speed), share) for speed, share in settings.training.other_speeds.items()]
+    return MixedSpeeds(Extractor(encoder), others)
+
+
+def _learn_words(
+    settings: Config, sources: Sources, base: TrainedModel | None, checkpoint: Checkpoint
+) -> tuple[Vocabulary, Config]:
+    """The vocabulary, and `settings` with the lengths that the captions need."""
+    examples = [example for example, _ in sources.training_photos]
+    groups: list[Sequence[str]] = [example.captions for example in examples]
+    for source in sources.texts:
+        groups += source.groups if settings.training.language_epochs else source.standing_in
+    known, decoding = _known_words(settings, base, checkpoint), (base or settings).decoding
+    if settings.finetune.follow_style:
+        captions = [caption for example in examples for caption in example.captions]
+        tokenizer = styled_tokenizer(known.tokenizer, captions, known)
+        known = Vocabulary(known.learnt_words, tokenizer, known.names)
+        settings = with_lengths(settings, decoding, tokenizer, captions)
+    else:
+        settings = with_room_for(settings, decoding, known.tokenizer, groups)
+    stay_open = set() if base else rare_names(known, examples)
+    return grow_vocabulary(known, chain.from_iterable(groups), settings.text, stay_open), settings
+
+
+def _splits(
+    sources: Sources, speeds: MixedSpeeds, vocabulary: Vocabulary, text: TextConfig
+) -> tuple[list[Split], list[Split], list[Split]]:
+    """Of training, dev and labelled photos: one for each dataset."""
+    return (
+        [Split(source.train, speeds, vocabulary, text) for source in sources.photos],
+        [Split(source.checked_on, speeds.own.cache, vocabulary, text) for source in sources.photos],
+        [Split(source.dev, speeds.own.cache, vocabulary, text) for source in sources.labelled],
+    )
+
+
+def _report(epochs: Epochs, base: TrainedModel | None, extractor: Extractor) -> str:
+    """It also goes into the model card."""
+    cider = epochs.checkpoint.history[epochs.best - 1]["dev/cider"]
+    basis = f"dev CIDEr {cider:.1f}" if epochs.picks_epoch else "the last"
+    lines = [f"the model of epoch {epochs.best}, {basis}"]
+    # Features from the cache would not be those of a tuned encoder.
+    if base and not epochs.settings.training.encoder_blocks:
+        kept = load_model(epochs.folder)  # the network in memory is the last epoch's
+        with exclusive(epochs.processes.device):
+            lines += what_changed(base, kept, epochs.sources, extractor, epochs.settings.text)
+    report = "\n".join(lines)
+    write_card(epochs.folder, epochs.settings, epochs.model, epochs.sources, report)
+    fewest_dev = min(len(source.dev) for source in epochs.sources.photos)
+    if ignores_image(epochs.checkpoint.history[epochs.best - 1], fewest_dev):
         log.warning(
             "the image does not matter to this model: it writes one caption for every dev photo, "
             "or does as well with the photos shuffled. Check that the captions belong to their "
             "photos, or train on more of them"
         )
-    return TrainingResult(
-        folder=folder,
-        best_epoch=best,
-        history=checkpoint.history,
-        parameters=parameters,
-        skipped=sources.skipped,
-        report=report,
-    )
+    return report
 
 
 def _base_model(settings: Config, checkpoint: Checkpoint, folder: Path) -> TrainedModel | None:
     """The model in `init`. A run that began from an earlier shipped model goes on from its own."""
-    if settings.init == "shipped" and "model.open_vocabulary" not in checkpoint.config:
+    if checkpoint.own_base:
         own = load_model(folder)
         return replace(own, encoder=own.encoder.model_copy(update={"tuned": None}), tuned={})
     return load_model(settings.init) if settings.init else None
@@ -193,7 +216,7 @@ def _known_words(settings: Config, base: TrainedModel | None, checkpoint: Checkp
     known = base.vocabulary if base else Vocabulary([], names=names)
     chosen = settings.text.model_dump(include=set(Tokenizer.model_fields), exclude_unset=True)
     # The older way stays for a run that began with it, and for words that were cut by it.
-    if "text.always_cut_unspaced" in checkpoint.config and not any(map(has_unspaced, known.words)):
+    if checkpoint.cuts_unspaced and not any(map(has_unspaced, known.words)):
         chosen.setdefault("always_cut_unspaced", True)
     return Vocabulary(known.learnt_words, known.tokenizer.model_copy(update=chosen), known.names)
 
@@ -208,9 +231,8 @@ def _encoder_spec(
         spec = describe(wanted.name, wanted.weights, wanted.speed)
         if settings.model.attention_heads:
             spec = spec.model_copy(update={"output": "patches"})
-    began_before_distilling = "training.other_speeds" not in checkpoint.config
     # Tuned blocks serve every speed, so the blocks before them must be the same at each.
-    if settings.training.encoder_blocks or began_before_distilling:
+    if settings.training.encoder_blocks or not checkpoint.distils:
         return undistilled(spec)
     return spec
 

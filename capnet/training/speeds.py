@@ -16,6 +16,7 @@ class MixedSpeeds:
 
     def __init__(self, own: Extractor, others: Sequence[tuple[Encoder, float]]) -> None:
         """`others` has the encoder of each other speed, with its share of the photos."""
+        self.own = own
         self._extractors = [own, *(Extractor(encoder) for encoder, _ in others)]
         shares = [share for _, share in others]
         self._shares = [max(0, 1 - sum(shares)), *shares]

@@ -9,9 +9,9 @@ from capnet.model.folder import TrainedModel
 from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.training.config import Config
 from capnet.training.data import Sources
+from capnet.training.finetune.rehearsal import rehearsals, repeats
 from capnet.training.objectives import Likelihood, Objective, SelfCritical
 from capnet.training.presence import PresenceLoss
-from capnet.training.rehearsal import rehearsals, repeats
 from capnet.training.splits import CaptionedData, Split
 from capnet.training.stand_ins import StandIns, TextOnly, TextToImageMap
 from capnet.training.swaps import NameSwaps

@@ -20,8 +20,8 @@ from capnet.storage.encoder_spec import EncoderSpec
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.calibration import count_rarity
 from capnet.training.config import Config
-from capnet.training.names import inherit_names, kinds_for, prompt, start_names
-from capnet.training.own_photos import remember_photos, start_from_photos
+from capnet.training.finetune.own_photos import remember_photos, start_from_photos
+from capnet.training.open_names import inherit_names, kinds_for, prompt, start_names
 from capnet.training.splits import Photos, Split
 from capnet.training.trainer import epoch_seed
 

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from capnet.captioner import caption_features
 from capnet.decoding import Steering
 from capnet.metrics import BLEU_VARIANTS, segments_of
 from capnet.metrics.cider import cider_of_each
@@ -85,7 +84,7 @@ def _caption(model: TrainedModel, dev: DevSplit) -> tuple[list[str], list[Tensor
     texts, rows, subject_is_right = [], [], []
     for photos in dev.groups(_BATCH):
         features = dev.features(photos)
-        captions = caption_features(request, features)
+        captions = request.captions(features)
         texts += [caption.text for caption in captions]
         ids = [model.vocabulary.encode(caption.words) for caption in captions]
         evidence = request.naming.evidence(features, Steering())

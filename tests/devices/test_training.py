@@ -16,8 +16,8 @@ from capnet.text import names as names_module
 from capnet.training import batch_size
 from capnet.training.board import Board
 from capnet.training.config import Config
+from capnet.training.finetune.rehearsal import Rehearsal
 from capnet.training.objectives import Likelihood
-from capnet.training.rehearsal import Rehearsal
 from capnet.training.splits import Split
 from capnet.training.stages import Stage, StageKind
 from capnet.training.trainer import Trainer
@@ -107,7 +107,7 @@ def test_fine_tuning_gives_the_cpus_result_and_no_step_waits(
     train, activity, open_run, monkeypatch
 ):
     """Twice, because a model that has been fine-tuned also rehearses the photos of that time."""
-    monkeypatch.setattr("capnet.training.report._MADE_UP", 4)
+    monkeypatch.setattr("capnet.training.finetune.report._MADE_UP", 4)
     start = open_run
     for number in range(2):
         overrides = {"init": str(start), "finetune.rehearsal": 0.02}

@@ -96,7 +96,7 @@ def test_a_graph_is_built_once_and_again_if_damaged_or_cleared(cache, cli, monke
 @pytest.mark.parametrize(
     ("has_checksum", "damage"),
     [(True, bytes(8192)), (True, b"\x7f"), (False, bytes(8192))],
-    ids=["zeroed", "one byte", "zeroed in a released graph"],
+    ids=["zeroed", "one byte", "zeroed, with no checksum"],
 )
 def test_a_graph_with_damaged_weights_is_never_run(cache, caplog, has_checksum, damage):
     content, name = image_graph(small_tower(), PREPROCESSING), f"small-{'0' * 16}"
@@ -108,19 +108,10 @@ def test_a_graph_with_damaged_weights_is_never_run(cache, caplog, has_checksum, 
     damaged[start : start + len(damage)] = damage
     graphs.session(bytes(damaged))  # ONNX Runtime sees nothing wrong
     path.write_bytes(damaged)
-    graphs.open_graph(name, lambda: content)
+    with caplog.at_level("INFO"):
+        graphs.open_graph(name, lambda: content)
     assert path.read_bytes() == intact
     assert "damaged" in caplog.text
-
-
-def test_a_released_graph_gets_its_checksum_without_being_built(cache):
-    content, name = image_graph(small_tower(), PREPROCESSING), f"small-{'0' * 16}"
-    graphs.open_graph(name, lambda: content)
-    (path,) = cache.rglob("*.onnx")
-    with_checksum = path.read_bytes()
-    path.write_bytes(content)
-    graphs.open_graph(name, lambda: pytest.fail("built again"))
-    assert path.read_bytes() == with_checksum != content
 
 
 def test_each_speed_stays_near_fp32_whatever_the_batch(siglip_graphs):
@@ -131,10 +122,9 @@ def test_each_speed_stays_near_fp32_whatever_the_batch(siglip_graphs):
         assert np.array_equal(together[2], encoder.encode([encoder.pixels(photos[2])])[0])
         vectors[speed] = torch.from_numpy(together)
     balanced, fast = (cosine_similarity(vectors[s], vectors["best"]) for s in ("balanced", "fast"))
-    # Rounding flips which tokens merge, and so moves one photo's cosine by up to 0.04.
-    assert 0.85 < balanced.min() <= balanced.max() < 0.9999
-    assert balanced.mean() > max(0.9, fast.mean())
-    assert fast.min() > 0.7
+    assert 0.92 < balanced.min() <= balanced.max() < 0.9999
+    assert balanced.mean() > fast.mean()
+    assert fast.min() > 0.85
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,8 @@ def test_a_thing_that_the_sentence_has_named_has_no_second_chance(so_far, word, 
 
 def test_own_photos_are_not_judged_and_a_paragraph_is_only_kept_from_repeating_a_name():
     plain, with_stops = random_network(), random_network(punctuation=True)
-    own, other = replace(photo(plain, {}), is_own=torch.tensor([True])), photo(with_stops, {})
+    own, other = photo(plain, {}), photo(with_stops, {})
+    own = replace(own, image=replace(own.image, is_own=torch.tensor([True])))
     assert bonus(plain, own, "a", "red") == bonus(plain, own, "a dog on a", "dog") == 0
     assert bonus(with_stops, other, "a red dog on a", "red") == 0
     assert bonus(with_stops, other, "a dog on a", "dog") == pytest.approx(REPEAT)
@@ -197,7 +198,7 @@ def test_keywords_are_distinct_and_stop_where_none_is_likely():
     }
     masses = {"child": 0.5, "beagle": 0.3, "dog": 0.3, "otter": 0.1, "beaver": 0.05}
     caption = "a beagle on a sofa".split()
-    (found,) = naming_for(network).keywords(photo(network, chances, masses), [caption])
+    (found,) = naming_for(network).keywords(photo(network, chances, masses), [caption], 50)
     assert list(found) == ["beagle", "couch", "otter"]
     assert list(found.values()) == pytest.approx([1, 0.8, 0.2])
 

@@ -1,19 +1,14 @@
-from dataclasses import replace
-
 import pytest
-
-from capnet.request import Request
 
 
 @pytest.fixture
 def keywords(monkeypatch):
     """A list of what every photo shows, for a model that can name nothing by itself."""
-    shown, describe_photos = ["square", "blue", "shape"], Request.describe
+    shown = ["square", "blue", "shape"]
 
-    def with_keywords(request, features):
-        found = dict.fromkeys(shown[: request._keywords], 0.9)
-        return [replace(said, keywords=found) for said in describe_photos(request, features)]
+    def found(naming, evidence, captions, count):
+        return [dict.fromkeys(shown, 0.9) for _ in captions]
 
     monkeypatch.setattr("capnet.request._checked_keywords", lambda count, _: count or 0)
-    monkeypatch.setattr(Request, "describe", with_keywords)
+    monkeypatch.setattr("capnet.naming.ClosedNaming.keywords", found)
     return shown

@@ -3,7 +3,7 @@ import shutil
 from dataclasses import replace
 
 from capnet.photos.descriptions import PhotoDescription, read_description
-from capnet.server.review.sidecars import XmpSidecars
+from capnet.server.review.saving import XmpSidecars
 from tests.exif import exiftool, needs_exiftool, xmp_tags
 
 CAPNETS = PhotoDescription(

@@ -84,7 +84,9 @@ def test_fine_tuning_of_the_released_shipped_model_resumes_under_a_new_one(recor
         if key.startswith(("model.open_vocabulary", "finetune.")):
             del checkpoint.config[key]
     del checkpoint.history[1:]
-    checkpoint.save(path)
+    with monkeypatch.context() as patch:
+        patch.setattr("capnet.training.checkpoint.FORMAT_VERSION", 1)
+        checkpoint.save(path)
     monkeypatch.setattr("capnet.model.folder.SHIPPED", Path("models/merge"))
     resumed = train("finetune")
     assert resumed.history[0] == whole.history[0]
@@ -93,7 +95,8 @@ def test_fine_tuning_of_the_released_shipped_model_resumes_under_a_new_one(recor
 
 
 def test_a_released_graph_gives_the_features_that_it_gave(recorded):
-    session = graphs.open_graph("tiny-0123456789abcdef", lambda: pytest.fail("built again"))
+    stored = Path("cache/graphs/tiny-0123456789abcdef.v1.onnx").read_bytes()
+    session = graphs.open_graph("tiny-0123456789abcdef", lambda: stored)  # it gains its checksum
     pixels = to_square(capnet.load_photo(PHOTOS[0]), siglip._PREPROCESSING, 32)
     pooled = session.run(None, {"pixels": pixels})[0][0]
     assert pooled[:16].tolist() == pytest.approx(recorded["graph"], abs=0.02)

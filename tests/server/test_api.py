@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from capnet.request import Request
 from capnet.runtime.workers import workers
-from capnet.server import batcher, bodies, service
+from capnet.server import bodies, service
 from tests.server.support import (
     CIRCLE,
     SQUARE,
@@ -81,7 +82,7 @@ def test_bad_requests_are_refused_with_the_cause(serve, photos):
             assert (reply.status_code, cause in reply.json()["error"]) == (400, True), reply.text
     assert client.post("/caption").json() == {"error": "`photos`: Field required"}
     assert "needs a folder" in client.get("/search?query=dog").json()["error"]
-    assert client.get("/", follow_redirects=False).headers["location"] == "/docs"
+    assert "Drop or paste" in client.get("/").text
 
 
 def test_search_gives_the_command_lines_hits(serve, photos, open_run, cli):
@@ -96,7 +97,7 @@ def test_search_gives_the_command_lines_hits(serve, photos, open_run, cli):
 
 
 def test_requests_that_arrive_together_are_decoded_together(serve, photos, gate, monkeypatch):
-    client, searches, decode = serve(), [], batcher.caption_features
+    client, searches, decode = serve(), [], Request.captions
 
     def counted(request, features):
         searches.append(len(features))
@@ -107,7 +108,7 @@ def test_requests_that_arrive_together_are_decoded_together(serve, photos, gate,
         return client.post("/caption?beam=2", files=files).json()[0]["caption"]
 
     caption(0)
-    monkeypatch.setattr(batcher, "caption_features", counted)
+    monkeypatch.setattr(Request, "captions", counted)
     gate.clear()
     with ThreadPoolExecutor(12) as pool:
         captions = pool.map(caption, range(12))
@@ -120,7 +121,7 @@ def test_requests_that_arrive_together_are_decoded_together(serve, photos, gate,
 
 def test_a_fault_in_one_batch_fails_only_its_requests(serve, photos, monkeypatch):
     client, files = serve(), uploads(photos / "circle.png")
-    for step in ("features.photos.Extractor.each", "server.batcher.caption_features"):
+    for step in ("features.photos.Extractor.each", "request.Request.captions"):
         with monkeypatch.context() as patch:
             patch.setattr(f"capnet.{step}", None)
             reply = client.post("/caption", files=files, headers={"Connection": "close"})

@@ -7,8 +7,8 @@ import pytest
 from capnet import CapnetError
 from capnet.text import name_files
 from capnet.text.name_files import read_name_list
+from capnet.text.name_grammar import TaughtName
 from capnet.text.names import shipped_names
-from capnet.text.taught import TaughtName
 
 NAMES = shipped_names()[0]
 LIST = 'Mésange bleue\ta blue tit\n12" pizza\nBlue Harbour mug\n'

@@ -59,7 +59,7 @@ def test_a_model_made_from_a_released_english_one_cuts_chinese(trained, chinese,
     assert words_of(result) - words_of(trained) == set("一只小狗")
 
 
-def test_a_released_run_on_chinese_words_keeps_them(config, chinese, tmp_path):
+def test_a_released_run_on_chinese_words_keeps_them(config, chinese, tmp_path, monkeypatch):
     def train(config, out, overrides, **options):
         return capnet.train(
             config, data=tmp_path, out=tmp_path / out, overrides=overrides, **options
@@ -73,7 +73,9 @@ def test_a_released_run_on_chinese_words_keeps_them(config, chinese, tmp_path):
     checkpoint.config["datasets"] = [
         {"path": "chinese", "weight": 1, "photos": True, "stand_ins": 0}
     ]
-    checkpoint.save(path)
+    with monkeypatch.context() as patch:
+        patch.setattr("capnet.training.checkpoint.FORMAT_VERSION", 1)
+        checkpoint.save(path)
 
     assert words_of(train(config, "old", overrides, resume=True)) == {"一只", "小狗"}
     tuned = train("finetune", "tuned", overrides | {"init": str(tmp_path / "old")})

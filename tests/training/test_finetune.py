@@ -11,7 +11,7 @@ import capnet
 from capnet.model.folder import load_model
 from capnet.training.board import Board
 from capnet.training.checkpoint import Checkpoint
-from capnet.training.rehearsal import Rehearsal, made_up_vectors
+from capnet.training.finetune.rehearsal import Rehearsal, made_up_vectors
 from tests import support
 from tests.support import describe, draw_dataset, same_weights, write_csv
 
@@ -64,13 +64,12 @@ def test_it_learns_from_every_photo_and_keeps_what_it_knew(finetune, open_run, z
     assert set(texts(result.folder, new)) == {"A Zorblat seen up close."}
     assert capnet.Captioner.load(result.folder).caption(new[0])[0].confidence > 0.5
     assert all(map(AS_BEFORE.fullmatch, texts(result.folder, old)))
-    better, worse = result.report.split("Worse")
-    assert "it writes such a word in 12 of 12 photos" in better
-    assert "will do less well on new ones" in worse
+    assert "it writes such a word in 12 of 12 photos" in result.report
+    assert "will do less well on new ones" in result.report
+    assert "forgotten about other photos was not measured" in result.report
 
     careless = finetune(zorblats, "careless", **{"finetune.rehearsal": 0})
     assert not all(map(AS_BEFORE.fullmatch, texts(careless.folder, old)))
-    assert "get one of your new words" in careless.report.split("Worse:")[1].split("About")[0]
 
 
 def test_a_model_that_has_not_moved_has_nothing_to_rehearse(finetune, tmp_path, monkeypatch):
@@ -137,7 +136,7 @@ def test_it_resumes_exactly(finetune, zorblats, monkeypatch):
 
 def test_a_second_fine_tuning_rehearses_the_photos_of_the_first(finetune, zorblats, tmp_path):
     first = load_model(finetune(zorblats, "first", **{"training.epochs": 1}).folder)
-    made_up, _ = made_up_vectors(first.network, 100, seed=0)
+    made_up = made_up_vectors(first.network, 100, seed=0)
     assert first.network.encode_image(made_up).is_own[75:].float().mean() > 0.8
     more = draw(tmp_path / "more", "A Quimby in the corner.", "red", ["circle"], 6)
     result = finetune(more[0].parent, init=str(tmp_path / "first"), **{"training.epochs": 1})

@@ -14,7 +14,7 @@ from capnet.text.vocabulary import Vocabulary
 from capnet.training.chances import fit_chances
 from capnet.training.config import TextConfig
 from capnet.training.degraded import degraded_copies
-from capnet.training.names import log_share_in_right_sense
+from capnet.training.open_names import log_share_in_right_sense
 from capnet.training.presence import PresenceLoss
 from capnet.training.splits import CaptionedData
 from capnet.training.stand_ins import _read_by_text_tower

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from capnet.captioner import caption_features
+from capnet.captioner import Captioner
 from capnet.errors import PhotoError
-from capnet.features.photos import Encoded, Extractor, open_encoder
+from capnet.features.photos import Encoded
 from capnet.features.texts import TextEmbedder
 from capnet.metrics.segments import Numbers
 from capnet.model.folder import load_model
@@ -21,7 +21,6 @@ from capnet.model.gated import GatedModel
 from capnet.model.parts import unit_vectors
 from capnet.news.article.reading import FEWEST_WORDS, Article, Mention, rarity
 from capnet.photos.load import Photo
-from capnet.request import Request
 from capnet.runtime.devices import exclusive
 
 _MOST_SENTENCES = 80
@@ -47,12 +46,9 @@ class Match:
 
 class Matcher:
     def __init__(self, device: torch.device, no_cache: bool) -> None:
-        self._model = load_model()
-        with exclusive(device):
-            self._model.network.to(device)
-        encoder = open_encoder(self._model, device, no_cache=no_cache)
-        self._extractor = Extractor(encoder, need_cache=False)
-        self._embed = TextEmbedder(encoder, need_cache=False)
+        self._captioner = Captioner(load_model(), device, no_cache=no_cache)
+        self._model, self._extractor = self._captioner.model, self._captioner.extractor
+        self._embed = TextEmbedder(self._extractor.encoder, need_cache=False)
 
     def evidence(self, photos: Iterable[Photo]) -> Iterator[PhotoEvidence | PhotoError]:
         for chunk in self._extractor.chunks(photos):
@@ -88,7 +84,7 @@ class Matcher:
         assert isinstance(network, GatedModel)
         assert network.hints
         features = self._extractor.stack(photos)
-        captions = caption_features(Request(self._model), features)
+        captions = self._captioner.request().captions(features)
         unit = unit_vectors(features)
         centred = unit - network.image.mean
         vectors = torch.stack([unit, centred], dim=1).cpu().numpy()

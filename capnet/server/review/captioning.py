@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 
-from capnet.captions import keyword_confidences
 from capnet.errors import CapnetError, PhotoError
 from capnet.features.photos import CHUNK
 from capnet.request import Request
@@ -96,7 +95,8 @@ class Captioning:
         else:
             ranked = (result, *result.alternatives)
             entry.choices = tuple(Choice(caption.text, caption.confidence) for caption in ranked)
-            entry.unreadable, entry.keywords = "", keyword_confidences(result)
+            entry.keywords = dict(zip(result.keywords, result.keyword_confidences, strict=True))
+            entry.unreadable = ""
         with self._changed:
             entry.captioned_in = sent_in
             del self._sent[entry]
@@ -107,7 +107,7 @@ class Captioning:
     def _request(self) -> Request:
         """No wider a beam than usual, so that the first choice is the command line's caption."""
         service = self._service
-        model = service.request().model
+        model = service.captioner.model
         beam = service.options.get("beam") or model.decoding.beam
         keywords = service.keywords if model.vocabulary.names else None
         return service.request(n_best=min(_CHOICES, beam), keywords=keywords)

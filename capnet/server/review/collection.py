@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from capnet.captioner import Captioner, caption_job
+from capnet.captioner import Captioner
 from capnet.errors import CapnetError, PhotoError
 from capnet.naming.folder_names import FILE_NAME
 from capnet.photos.load import read_photo_bytes
@@ -20,7 +20,7 @@ from capnet.server.review.editor import Editor
 from capnet.server.review.entries import Entry, checked_path, digest_of, find_entries
 from capnet.server.review.finder import Finder
 from capnet.server.review.notices import Notices
-from capnet.server.review.sidecars import FORMATS
+from capnet.server.review.saving import FORMATS
 from capnet.server.review.teaching import Teacher
 from capnet.server.service import Service
 
@@ -50,14 +50,14 @@ class Collection:
         self._is_listed, self._wants_listing, self._is_closed = (
             threading.Event() for _ in range(3)
         )
-        request, extractor = caption_job(captioner)
-        self.can_teach = bool(request.model.vocabulary.names)
+        self.can_teach = bool(captioner.model.vocabulary.names)
+        encoder = captioner.extractor.encoder
         open_library = functools.partial(
             Library,
-            model=request.model,
-            device=extractor.encoder.device,
+            model=captioner.model,
+            device=encoder.device,
             speed=speed,
-            no_cache=extractor.encoder.no_cache,
+            no_cache=encoder.no_cache,
         )
         self._finder = Finder(open_library, self.folder, self.entries)
         self.recall_names()
@@ -177,7 +177,7 @@ class Collection:
             self.captioning.take(entries)
 
     def _use(self, captioner: Captioner) -> None:
-        self._service.use(captioner)
+        self._service.captioner = captioner
         self.captioning.again()
 
     def _note_captioned(self, entry: Entry) -> None:

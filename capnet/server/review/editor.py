@@ -11,7 +11,7 @@ from capnet.outputs.lines import one_line, xml_safe
 from capnet.photos.descriptions import PhotoDescription, distinct
 from capnet.server.review.entries import Entry
 from capnet.server.review.history import ConflictError, History, Step
-from capnet.server.review.sidecars import Sidecars
+from capnet.server.review.saving import Sidecars
 from capnet.storage.files import content_hash
 from capnet.text.tokens import as_sentence
 

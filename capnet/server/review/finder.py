@@ -10,7 +10,7 @@ from capnet.errors import CapnetError, PhotoError
 from capnet.photos.find import LEADS_OUT
 from capnet.search.library import Hit, Library
 from capnet.server.review.entries import Entry
-from capnet.server.review.sidecars import check_links
+from capnet.server.review.saving import check_links
 
 _QUICK_SECONDS = 0.5
 _REST = 10  # after a slower update, the next one waits this many times as long

@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 from pathlib import Path
 
-from capnet.outputs.descriptions import Edit, KeywordEdit, edit_sidecar, sidecars_to_write
 from capnet.outputs.lines import xml_safe
 from capnet.outputs.sidecars import check_not_photo, sidecar_path
+from capnet.outputs.xmp_edits import Edit, KeywordEdit, edit_sidecar, sidecars_to_write
 from capnet.photos.descriptions import PhotoDescription, read_description, read_places, summary
 from capnet.photos.pairs import current_listings
 from capnet.server.review.entries import checked_path

@@ -50,7 +50,7 @@ def rehearsals(
     """Each with its passes an epoch. `base` and `real` are on the device."""
     count = settings.finetune.rehearsal * max(_FEWEST_AN_EPOCH, _SHARE_AN_EPOCH * len(real))
     needed = min(math.ceil(count * settings.training.epochs), _MOST_PHOTOS)
-    vectors = made_up_vectors(base.network, needed, settings.seed)[0].to(real.device)
+    vectors = made_up_vectors(base.network, needed, settings.seed).to(real.device)
     if not isinstance(base.network, OpenVocabularyModel):
         made_up = Rehearsed(base, real, vectors, settings.seed)
         return [(Rehearsal(made_up, base, vocabulary), count / len(made_up))]
@@ -63,8 +63,8 @@ def rehearsals(
 
 
 @torch.no_grad()
-def made_up_vectors(network: CaptionModel, count: int, seed: int) -> tuple[Tensor, list[int]]:
-    """[count, dim], on the host. With an open vocabulary, also the name that each is mainly of.
+def made_up_vectors(network: CaptionModel, count: int, seed: int) -> Tensor:
+    """[count, dim], on the host.
 
     Half are of one name, as a photo of a thing is. The rest are scenes of a few common words.
     """
@@ -72,27 +72,25 @@ def made_up_vectors(network: CaptionModel, count: int, seed: int) -> tuple[Tenso
     mean, std = network.image.mean.cpu(), network.image.std.cpu()
     noise = torch.randn(count, len(mean), generator=generator) * std
     if not (isinstance(network, GatedModel) and network.hints):
-        return normalize(mean + noise), []
+        return normalize(mean + noise)
     markers = len(Vocabulary.MARKERS)
     lexicon = network.hints.lexicon[markers:].float().cpu()
     frequency = (-0.7 * network.rarity[markers:].cpu()).exp()
     words = frequency.multinomial(count * _WORDS, replacement=True, generator=generator)
     signal = (lexicon - lexicon.mean(dim=0))[words].unflatten(0, (count, _WORDS)).sum(dim=1)
-    subjects: list[int] = []
     share = torch.full((count, 1), _SCENE_SIGNAL)
     if isinstance(network, OpenVocabularyModel):
         chances = (network.scorer.prior.cpu() / 2).exp()
         names = chances.multinomial((count + 1) // 2, replacement=True, generator=generator)
         named = network.scorer.centred(names.to(network.rarity.device)).cpu()
         signal[: len(names)] = normalize(named) + 0.3 * normalize(signal[: len(names)])
-        subjects = names.tolist()
-        share[: len(subjects)] = _THING_SIGNAL
+        share[: len(names)] = _THING_SIGNAL
         if len(network.own_photos):  # it was fine-tuned before
             clusters = torch.randint(len(network.own_photos), (count // 4,), generator=generator)
             signal[count - len(clusters) :] = network.own_photos.cpu()[clusters, : len(mean)]
             share[count - len(clusters) :] = _CLUSTER_SIGNAL
     signal = share * std.norm() * normalize(signal)
-    return normalize(mean + signal + (1 - share**2) ** 0.5 * noise), subjects
+    return normalize(mean + signal + (1 - share**2) ** 0.5 * noise)
 
 
 @torch.no_grad()
