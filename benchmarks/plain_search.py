@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from capnet.decoding import DecodingOptions, Steering
-from capnet.decoding.filters import apply_filters
+from capnet.decoding.strategies import apply_filters
 from capnet.model import CaptionModel
 from capnet.text.vocabulary import Vocabulary
 

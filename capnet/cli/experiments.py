@@ -1,11 +1,20 @@
-"""The commands that train and score."""
+"""The commands that train and score, and their tables."""
 
 import json
 from argparse import Namespace
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import capnet
 from capnet.cli.arguments import columns, decoding, overrides
+from capnet.metrics import LABELS, Scores
 from capnet.runtime.processes import Shard
+
+if TYPE_CHECKING:
+    from capnet.evaluation.compare import Compared
+
+_NAME_LABELS = {"name_precision": "names P", "name_recall": "names R"}
+_COMPARED = ("ter", "mean_length", "bleu1", "bleu4", "rouge_l", "cider", *_NAME_LABELS)
 
 
 def train(arguments: Namespace) -> int:
@@ -55,8 +64,6 @@ def score(arguments: Namespace) -> int:
 
 def compare(arguments: Namespace) -> int:
     """Score several systems on one split, in one table."""
-    from capnet.cli.tables import comparison_table
-
     table = capnet.compare(
         arguments.data,
         arguments.system,
@@ -71,7 +78,30 @@ def compare(arguments: Namespace) -> int:
 
 
 def _print_scores(scores: "capnet.Scores", as_json: bool) -> int:
-    from capnet.cli.tables import score_table
-
     print(json.dumps(scores.to_dict()) if as_json else score_table(scores))
     return int(scores.skipped > 0)
+
+
+def score_table(scores: Scores) -> str:
+    lines = [f"{label:9}{scores.cell(name)}" for name, label in LABELS.items()]
+    return "\n".join([f"{scores.images} image(s), with 95% intervals", *lines, scores.signature])
+
+
+def comparison_table(table: Mapping[str, "Compared"]) -> str:
+    first = next(iter(table.values()))
+    names = [name for name in _COMPARED if getattr(first, name) is not None]
+    rows = [["system", "", *((LABELS | _NAME_LABELS)[name] for name in names)]]
+    for system, scores in table.items():
+        rows.append([system, scores.marks, *(scores.cell(name) for name in names)])
+        if scores.shuffled:
+            rows.append(["  photos shuffled", "", *(scores.shuffled.cell(name) for name in names)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    unit = "image" if first.name_recall is None else "article"
+    if len(table) > 2:
+        best, second, *_ = sorted(table, key=lambda name: -(table[name].cider or 0))
+        low, high = table[best].cider_gain[second]
+        lines.append(f"CIDEr of {best} less that of {second}, paired: [{low:.1f}, {high:.1f}]")
+    lines.append(f"{first.images} images; 95% intervals, resampled by {unit}")
+    lines.append("TER differs (Wilcoxon, p < 0.01): * from lead, \u2020 from kl and js")
+    return "\n".join([*lines, first.signature])

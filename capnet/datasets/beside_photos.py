@@ -1,5 +1,6 @@
-"""Captions in a file beside each photo: in a folder, or in a WebDataset's tar shard."""
+"""Captions kept with each photo: in a file beside it, in a tar shard, or in its metadata."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from capnet.datasets.columns import Columns
 from capnet.datasets.rows import BadRow, NotCaptionsError, Row, RowStream
 from capnet.datasets.values import Record
 from capnet.errors import CapnetError, reason
+from capnet.photos.descriptions import read_description
 from capnet.photos.find import is_photo_name
 from capnet.photos.packed import read_packed, tar_index
 from capnet.storage.files import decode_text, parse_json
@@ -19,6 +21,8 @@ _TEXT_SUFFIXES = (".caption", ".txt")  # where both exist, the .txt usually hold
 _SUFFIXES = (*_TEXT_SUFFIXES, ".json")
 
 Sidecars = dict[Path, dict[str, Path]]  # for each photo that has any, its files by suffix
+
+log = logging.getLogger(__name__)
 
 
 def find_sidecars(files: Sequence[Path]) -> Sidecars:
@@ -131,3 +135,24 @@ def _json_rows(
     for photo, record in records.items():
         for row in fields.rows(record, files[photo], "line 1"):
             yield replace(row, image=photo.name, photo=photo) if isinstance(row, Row) else row
+
+
+def read_descriptions(photos: Sequence[Path]) -> list[Row | BadRow]:
+    """capnet's own texts are left out unless edited: they would teach it its own faults."""
+    rows: list[Row | BadRow] = []
+    unedited = 0
+    for photo in photos:
+        try:
+            description = read_description(photo)
+            if description.is_capnets:
+                unedited += 1
+            elif description.text:
+                text = " ".join(description.text.split())
+                rows.append(Row(photo.name, text, photo, "its description", photo=photo))
+        except CapnetError as error:
+            rows.append(BadRow.from_error(str(photo), error))
+    if described := sum(isinstance(row, Row) for row in rows):
+        log.info("%d photo(s) have a description that a person wrote or corrected", described)
+    if unedited:
+        log.info("%d description(s) are capnet's own and unedited, and are not used", unedited)
+    return rows

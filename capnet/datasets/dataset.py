@@ -1,4 +1,4 @@
-"""A dataset: photos that exist, their captions, and the three splits."""
+"""A dataset: photos that exist, their captions, the three splits, and their fingerprints."""
 
 import hashlib
 import logging
@@ -14,6 +14,8 @@ from capnet.datasets.folder import DatasetFolder
 from capnet.datasets.layouts import find_captions
 from capnet.datasets.rows import SPLIT_NAMES, SPLITS, BadRow, Row
 from capnet.errors import CapnetError
+from capnet.storage.files import content_hash
+from capnet.text.tokens import tokenize
 
 log = logging.getLogger(__name__)
 
@@ -194,3 +196,20 @@ def subset(examples: list[Example], limit: int | None) -> list[Example]:
 def check_limit(limit: object) -> None:
     if limit is not None and (isinstance(limit, bool) or not isinstance(limit, int) or limit < 1):
         raise CapnetError(f"`limit` is {limit!r}, but should be a number of photos, 1 or more")
+
+
+def fingerprints(example: Example, digest: str) -> set[int]:
+    """One for the file's content, and one for its name and captions, which survive resizing."""
+    # Stored models hold these, so the tokens must never change.
+    tokens = (tokenize(caption, always_cut_unspaced=False) for caption in example.captions)
+    described = [example.photo.stem, min(tokens)]
+    return {int(digest[:15], 16), int(content_hash(described)[:15], 16)}
+
+
+def warn_if_trained_on(
+    trained_on: frozenset[int], photos: Sequence[tuple[Example, str]], model: str
+) -> None:
+    """`photos` are about to be scored, each with its digest."""
+    if seen := sum(not trained_on.isdisjoint(fingerprints(*photo)) for photo in photos):
+        message = "%d of these %d photos were in the training set of %s, which inflates its scores"
+        log.warning(message, seen, len(photos), model)

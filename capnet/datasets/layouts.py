@@ -6,9 +6,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from capnet.datasets.beside_photos import read_sidecars
+from capnet.datasets.beside_photos import read_descriptions, read_sidecars
 from capnet.datasets.columns import Columns
-from capnet.datasets.descriptions import read_descriptions
 from capnet.datasets.files import advice_on_unread, read_caption_file
 from capnet.datasets.folder import DatasetFolder, same_content
 from capnet.datasets.parquet import merge_repeated_photos

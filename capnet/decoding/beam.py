@@ -13,9 +13,9 @@ from torch.nn.functional import pad
 
 from capnet.decoding import strategies
 from capnet.decoding.consensus import by_consensus, by_votes
-from capnet.decoding.filters import apply_filters
 from capnet.decoding.steering import Steering
 from capnet.decoding.stepper import Hypothesis, Stepper
+from capnet.decoding.strategies import apply_filters
 from capnet.model import CaptionModel, ImageContext
 from capnet.model.decoding_options import DecodingOptions
 from capnet.runtime.devices import in_halves, indices, to_device, to_host

@@ -1,4 +1,4 @@
-"""The small updates that make a cheap tower give the full one's features. See docs/towers.md."""
+"""The small updates that make a cheap tower give the full one's features."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -11,10 +11,9 @@ from PIL import Image
 from torch import nn
 
 from capnet.encoders import graphs, weights
-from capnet.encoders.preprocessing import normalise, to_square
+from capnet.encoders.preprocessing import joined, normalise, to_square, to_tiles
 from capnet.encoders.spec import Embed, Features, Pixels
 from capnet.encoders.table import architecture, at_speed, encoders_with
-from capnet.encoders.tiles import joined, to_tiles
 from capnet.errors import CapnetError
 from capnet.photos.load import Photo, decode_photo, is_long, load_photo
 from capnet.runtime.devices import exclusive, in_halves, to_device

@@ -1,13 +1,20 @@
-"""From a photo to the pixels that a network takes."""
+"""From a photo to the pixels that an encoder reads: one square, or the tiles of a long photo."""
+
+import math
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d
 
-from capnet.encoders.spec import Pixels
+from capnet.encoders.spec import Features, Pixels
 from capnet.runtime.devices import to_device
-from capnet.storage.encoder_spec import Preprocessing
+from capnet.storage.encoder_spec import GRID, Preprocessing
+
+_TILE_RATIO = 2  # a tile is about this long at most
+_TILES = 3, 6  # the fewest among which one can stand out, and the most
+_SHARPNESS = 4  # the power of a tile's distance from the others that is its weight
 
 
 def to_square(image: Image.Image, steps: Preprocessing, size: int | None = None) -> Pixels:
@@ -33,3 +40,31 @@ def _crop_box(width: int, height: int, resize: int, size: int) -> tuple[float, f
 
     (left, right), (top, bottom) = span(width), span(height)
     return left, top, right, bottom
+
+
+def to_tiles(image: Image.Image, steps: Preprocessing, size: int | None) -> Pixels:
+    """[rows, columns, size, size, 3]"""
+    count = int(np.clip(math.ceil(max(image.size) / min(image.size) / _TILE_RATIO), *_TILES))
+    rows, columns = (1, count) if image.width > image.height else (count, 1)
+    side = size or steps.size
+    resample = Image.Resampling[steps.interpolation.upper()]
+    whole = np.array(image.resize((columns * side, rows * side), resample))
+    return np.ascontiguousarray(whole.reshape(rows, side, columns, side, 3).swapaxes(1, 2))
+
+
+def joined(features: Features, rows: int) -> Features:
+    """One photo's features from those of its tiles [tiles, ...], which lie in that many `rows`.
+
+    The tile that is least like the others counts most: the rest are mostly background. The patches
+    still cover the whole photo.
+    """
+    tiles = features.astype(np.float32)
+    vectors = tiles if tiles.ndim == 2 else tiles[:, 0]
+    unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+    weights = (1 - (unit @ unit.T).mean(axis=1)).clip(1e-4) ** _SHARPNESS
+    pooled = weights @ vectors / weights.sum()
+    if tiles.ndim == 2:
+        return pooled
+    cells = torch.from_numpy(tiles[:, 1:]).unflatten(0, (rows, -1)).unflatten(2, (GRID, GRID))
+    grid = cells.permute(4, 0, 2, 1, 3).flatten(3).flatten(1, 2)  # [dim, height, width]
+    return np.vstack([pooled, adaptive_avg_pool2d(grid, GRID).flatten(1).T.numpy()])

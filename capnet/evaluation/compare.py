@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from capnet.datasets import Example, load_dataset
-from capnet.datasets.fingerprints import warn_if_trained_on
+from capnet.datasets.dataset import warn_if_trained_on
 from capnet.errors import CapnetError, PhotoError
 from capnet.evaluation.systems import open_systems
 from capnet.metrics import Scores, score_captions, segments_of

@@ -9,8 +9,7 @@ from typing import Any
 
 from capnet.captioner import Captioner
 from capnet.datasets import Example, load_dataset
-from capnet.datasets.dataset import check_limit, subset
-from capnet.datasets.fingerprints import warn_if_trained_on
+from capnet.datasets.dataset import check_limit, subset, warn_if_trained_on
 from capnet.errors import CapnetError, PhotoError
 from capnet.markup.pages import render
 from capnet.metrics import LABELS, Scores, metrics, score_captions, segments_of

@@ -1,6 +1,6 @@
 """What kind of picture an image vector shows: a photo, a drawing, a screenshot and so on.
 
-`python -m tools.kinds` fits the shipped numbers, and docs/kinds.md gives the method.
+`python -m tools.kinds` fits the shipped numbers, and docs/open-vocabulary.md gives the method.
 """
 
 from __future__ import annotations

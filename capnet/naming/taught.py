@@ -21,7 +21,7 @@ from capnet.naming.evidence import Evidence, named_evidence
 from capnet.text.name_files import ListedName
 from capnet.text.name_grammar import TaughtName, head_name, is_capitalised, split_article
 
-# Chosen on classes that the figures in docs/taught-names.md do not use.
+# Chosen on classes that the figures in docs/teaching.md do not use.
 _LISTED_PRIOR = 4.0  # nats; that of a common name of the model's own
 # A listed name's log odds against all of those, to be written, and to be the best of the list.
 _LIKELY, _POSSIBLE = -3.5, -8.0

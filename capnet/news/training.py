@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from capnet.datasets import Dataset, Example, load_dataset
-from capnet.datasets.fingerprints import fingerprints
+from capnet.datasets.dataset import fingerprints
 from capnet.encoders import describe
 from capnet.errors import CapnetError, PhotoError
 from capnet.model.folder import WEIGHTS_FILE, refuse_to_overwrite

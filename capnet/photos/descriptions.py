@@ -6,19 +6,36 @@ Every other text is a person's.
 
 import hashlib
 import os
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from capnet.photos import xmp
-from capnet.photos.boilerplate import is_boilerplate
 from capnet.photos.metadata import Metadata, read_metadata
 from capnet.photos.pairs import Listings, current_listings
 from capnet.storage.files import MAX_DOCUMENT_BYTES, parse_json, read_bytes, read_text
 
 # In place of a digest: this file's text is a person's, even if capnet wrote the same elsewhere.
 NO_DIGEST = "none"
+
+_BOILERPLATE = re.compile(
+    r"""
+    (OLYMPUS|MINOLTA|KONICA\ MINOLTA|SAMSUNG|SANYO|KODAK|GE|BENQ)\ DIGITAL\ (STILL\ )?CAMERA
+    | DIGITAL\ CAMERA | Digital\ StillCamera | SONY\ DSC | DCF\ 1\.0
+    | SAMSUNG(\ CSC|\ CAMERA\ PICTURES|\ TECHWIN.*) | <(?i:samsung|kenox|digimax|vluu)\b.*>
+    | Exif_JPEG_\w+ | DCIM[\\/]\S* | smacap_\w+ | Created\ with\ (The\ )?GIMP
+    | LEAD\ Technologies\ Inc\.\ V[\d.]+
+    | Processed\ with\ (VSCO(cam)?(\ with\ \S+\ preset)?|Snapseed\.?)
+    """,
+    re.VERBOSE,
+)
+# A person might write these, so each counts only in a photo from the maker that writes it.
+_OF_MAKER = {
+    "huawei|honor": "(oz|rh|q)?(dav|sdr|cof|mde|hdr(pl)?|nor|edf|bt[fr]|[fr]bt|ptr|rpt|bs[ht]|dig)",
+    "dji|hasselblad": "default",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,3 +161,11 @@ def _in_takeout(path: Path, photo: Path) -> Place:
     record = parse_json(text, path) if '"description"' in text else None
     texts = [str(record.get("description") or "").strip()] if isinstance(record, dict) else []
     return place_of(path, lambda field: (), photo, Metadata(descriptions=texts))
+
+
+def is_boilerplate(text: str, photo: Path, make: str) -> bool:
+    """Also true of an empty text, and of one that only repeats the file's name."""
+    text = " ".join(text.split())
+    of_maker = (words for maker, words in _OF_MAKER.items() if re.match(maker, make.lower()))
+    is_known = _BOILERPLATE.fullmatch(text) or any(re.fullmatch(words, text) for words in of_maker)
+    return bool(is_known) or text.casefold() in ("", photo.name.casefold())

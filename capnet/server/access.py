@@ -1,15 +1,17 @@
-"""Who may use the server: programs on this machine or with the token, and no other web page."""
+"""Who may use the server, and how much a request may send."""
 
+import asyncio
 import base64
 import ipaddress
 import re
 import secrets
 
+from fastapi import HTTPException
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from capnet.server.replies import asset, failure
+from capnet.server.replies import asset, busy, failure
 
 _PAGES = ("/", "/docs")  # a link on another site may lead to these
 _HEADERS = {
@@ -22,6 +24,10 @@ _HEADERS = {
 }
 # Swagger UI starts from an inline script.
 _DOCS_POLICY = "default-src 'self' 'unsafe-inline' data: blob:; frame-ancestors 'none'"
+
+MAX_BYTES = 100_000_000
+MOST_HELD_BYTES = 400_000_000
+STALL_SECONDS = 30.0
 
 
 def is_loopback(host: str) -> bool:
@@ -77,3 +83,39 @@ def _credential(headers: Headers) -> bytes:
         return base64.b64decode(value).partition(b":")[2] if scheme.lower() == "basic" else b""
     except ValueError:
         return b""
+
+
+class BodyLimits:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app, self._held = app, 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        too_large = f"the request is over the limit of {MAX_BYTES // 10**6} MB"
+        if int(Headers(scope=scope).get("content-length", 0)) > MAX_BYTES:
+            await failure(scope["path"], 413, too_large)(scope, receive, send)
+            return
+        if scope["path"].startswith(("/api/", "/v1/")):
+            # Ollama takes JSON under any type, and its manual's `curl -d` calls it a form.
+            MutableHeaders(scope=scope)["content-type"] = "application/json"
+        size, has_more = 0, True
+
+        async def receive_within_limits() -> Message:
+            nonlocal size, has_more
+            try:
+                async with asyncio.timeout(STALL_SECONDS if has_more else None):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, "the upload stalled", {"Connection": "close"}) from None
+            part, has_more = len(message.get("body", b"")), message.get("more_body", False)
+            size += part
+            self._held += part
+            if size > MAX_BYTES:  # a chunked body does not give its length
+                raise HTTPException(413, too_large)
+            if part and self._held > MOST_HELD_BYTES:
+                raise busy("too many large uploads are under way")
+            return message
+
+        try:
+            await self._app(scope, receive_within_limits, send)
+        finally:
+            self._held -= size

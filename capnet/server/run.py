@@ -1,5 +1,6 @@
-"""Starting the server, and stopping it without losing work."""
+"""Building the server, starting it, and stopping it without losing work."""
 
+import os
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -7,14 +8,53 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
+from fastapi import FastAPI, Response
+from fastapi_offline import FastAPIOffline
+from starlette.formparsers import MultiPartParser
 
+import capnet
 from capnet.captioner import Captioner
 from capnet.captions import DoubtPolicy
 from capnet.errors import CapnetError, reason
-from capnet.server.access import is_loopback
-from capnet.server.app import create_app
+from capnet.server import api, ollama, openai
+from capnet.server.access import MAX_BYTES, Access, BodyLimits, is_loopback
+from capnet.server.replies import asset, handle_failures
+from capnet.server.review import routes as review
 from capnet.server.review.collection import Collection
 from capnet.server.service import Service
+from capnet.storage.files import cache_root
+
+MultiPartParser.spool_max_size = MAX_BYTES  # or it would put large uploads in temporary files
+
+
+def create_app(service: Service, collection: Collection | None, token: str | None) -> FastAPI:
+    app: FastAPI = FastAPIOffline(
+        title="capnet",
+        version=capnet.__version__,
+        summary="Captions for photos. Prompts are ignored, and nothing is fetched or kept.",
+        redoc_url=None,
+        static_url="/docs/assets",
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+    )
+
+    def shortened(message: str) -> str:
+        message = collection.shortened(message) if collection else message
+        return message.replace(str(cache_root()), "CAPNET_CACHE").replace(
+            f"{Path.home()}{os.sep}", "~/"
+        )
+
+    handle_failures(app, shortened)
+    app.get("/review/assets/{name}", include_in_schema=False)(asset)
+    app.head("/", include_in_schema=False)(lambda: Response())  # Ollama's clients ask this first
+    for router in (api.routes(service, collection), ollama.routes(service), openai.routes(service)):
+        app.include_router(router)
+    if collection is None:
+        app.get("/", include_in_schema=False)(lambda: asset("drop.html"))
+    else:
+        app.include_router(review.routes(collection))
+    app.add_middleware(BodyLimits)
+    app.add_middleware(Access, token=token)  # the last one added comes first
+    return app
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:

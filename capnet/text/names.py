@@ -1,6 +1,6 @@
 """The names of an open vocabulary: their forms, and which are kinds of which.
 
-docs/names.md describes the list.
+docs/open-vocabulary.md describes the list.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

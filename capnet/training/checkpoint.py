@@ -1,5 +1,7 @@
-"""One file that holds all of a run's state at the end of an epoch."""
+"""The state of a run at the end of an epoch, and going on from it if nothing has changed."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -7,8 +9,15 @@ from typing import Any, Self
 from torch import Tensor
 
 from capnet.errors import CapnetError
-from capnet.model.folder import migrated_weights
+from capnet.model.folder import migrated_weights, refuse_to_overwrite
+from capnet.runtime.processes import ProcessGroup
+from capnet.storage.configs import load_config
+from capnet.storage.encoder_spec import EncoderSpec
+from capnet.storage.files import content_hash
 from capnet.storage.tensors import read_tensors, write_tensors
+from capnet.text.vocabulary import Vocabulary
+from capnet.training.config import Config, FinetuneConfig
+from capnet.training.data import Sources
 
 FORMAT_VERSION = 3
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -91,3 +100,53 @@ def _is_unchanged(before: Any, now: Any) -> bool:
     if isinstance(before, list) and isinstance(now, list):
         return len(before) == len(now) and all(map(_is_unchanged, before, now))
     return bool(before == now)
+
+
+def open_run(
+    folder: Path,
+    resume: bool,
+    settings: Config,
+    config: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None,
+) -> tuple[Checkpoint, Config]:
+    """`settings` are `config` with `overrides`. A run goes on with the settings that it had."""
+    path = folder / CHECKPOINT_FILE
+    if not path.exists():
+        refuse_to_overwrite(folder)
+        return Checkpoint(config=_by_dotted_key(settings), data=""), settings
+    if not resume:
+        raise CapnetError(f"{folder}: a run is already there. Add `resume=True`, or change `out`")
+    checkpoint = Checkpoint.load(path)
+    if checkpoint.finetune_defaults and settings.finetune != FinetuneConfig():
+        settings = load_config(
+            Config, config, {**checkpoint.finetune_defaults, **(overrides or {})}
+        )
+    checkpoint.require_config(_by_dotted_key(settings), path)
+    return checkpoint, settings
+
+
+def _by_dotted_key(settings: Config) -> dict[str, Any]:
+    dumped = settings.model_dump(mode="json")
+    flat = {key: value for key, value in dumped.items() if not isinstance(value, dict)}
+    sections = {name: keys for name, keys in dumped.items() if name not in flat}
+    return flat | {f"{name}.{k}": v for name, keys in sections.items() for k, v in keys.items()}
+
+
+def tie_to_data(checkpoint: Checkpoint, digest: str, folder: Path, processes: ProcessGroup) -> None:
+    if checkpoint.history and checkpoint.data != digest:
+        raise CapnetError(
+            f"{folder}: the photos, captions or encoder differ from those that this run began with"
+        )
+    if not processes.all_equal(int(digest[:12], 16) + len(checkpoint.history)):
+        raise CapnetError(
+            f"{folder}: the processes do not all see the same photos, captions and checkpoint. "
+            "Every machine needs the same `data`, and to resume the same `out`"
+        )
+    checkpoint.data = digest
+
+
+def data_digest(spec: EncoderSpec, vocabulary: Vocabulary, sources: Sources) -> str:
+    splits = [split for source in sources.photos for split in (source.train, source.dev)]
+    photos = [[(digest, example.captions) for example, digest in split] for split in splits]
+    texts = [source.groups for source in sources.texts]
+    return content_hash([spec.identity(), vocabulary.tokens, photos, texts])

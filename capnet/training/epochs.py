@@ -10,14 +10,13 @@ from torch import Tensor
 
 from capnet.model.folder import TrainedModel, save_model
 from capnet.runtime.processes import ProcessGroup
-from capnet.training.batch_size import batch_factor
 from capnet.training.board import Board
 from capnet.training.calibration import fit_rank
 from capnet.training.chances import fit_chances
 from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
 from capnet.training.config import Config
 from capnet.training.data import Sources
-from capnet.training.stages import Stage, StageKind
+from capnet.training.stages import Stage, StageKind, batch_factor
 from capnet.training.trainer import Trainer
 from capnet.training.validation import FIGURES, DevSplit, rank, validate
 

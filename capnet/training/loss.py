@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from capnet.decoding.filters import block_markers
+from capnet.decoding.strategies import block_markers
 from capnet.model import CaptionModel, ImageContext, Merged
 from capnet.training.batches import Batch
 

@@ -27,7 +27,13 @@ from capnet.text.tokens import Tokenizer, has_unspaced
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.calibration import fit_probes
 from capnet.training.card import write_card
-from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
+from capnet.training.checkpoint import (
+    CHECKPOINT_FILE,
+    Checkpoint,
+    data_digest,
+    open_run,
+    tie_to_data,
+)
 from capnet.training.config import Config, TextConfig
 from capnet.training.data import (
     Paths,
@@ -39,7 +45,6 @@ from capnet.training.data import (
 )
 from capnet.training.epochs import Epochs
 from capnet.training.finetune.report import what_changed
-from capnet.training.resuming import data_digest, open_run, tie_to_data
 from capnet.training.speeds import MixedSpeeds
 from capnet.training.splits import Split
 from capnet.training.stages import plan

@@ -1,8 +1,10 @@
-"""What a run learns from, and in what order: language alone, then captions, then reward."""
+"""What a run learns from, in what order, and in how large a batch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+
+import torch
 
 from capnet.encoders import Encoder
 from capnet.model.folder import TrainedModel
@@ -16,6 +18,9 @@ from capnet.training.splits import CaptionedData, Split
 from capnet.training.stand_ins import StandIns, TextOnly, TextToImageMap
 from capnet.training.swaps import NameSwaps
 from capnet.training.tuned_encoder import TunedEncoder, TunedSplit
+
+_FACTORS = (4, 2)
+_FEWEST_STEPS = 60  # an epoch, that a larger batch must leave
 
 
 class StageKind(IntEnum):
@@ -93,3 +98,17 @@ def plan(
         Stage(StageKind.REWARD, reward.epochs, reward.learning_rate, rewarded),
     ]
     return [stage for stage in stages if stage.epochs], dev
+
+
+def batch_factor(settings: Config, stages: Sequence[Stage], device: torch.device) -> int:
+    """By how much the batch grows. The learning rate grows by its square root.
+
+    A rate suits one size of batch, so a config that sets either keeps both.
+    """
+    chosen = settings.training.model_fields_set | settings.reward.model_fields_set
+    is_tuning = settings.training.encoder_blocks > 0  # the encoder fills any GPU
+    if device.type == "cpu" or is_tuning or chosen & {"batch_size", "learning_rate"}:
+        return 1
+    photos = min(sum(len(part.data) * passes for part, passes in stage.parts) for stage in stages)
+    steps = photos / settings.training.batch_size
+    return next((factor for factor in _FACTORS if steps / factor >= _FEWEST_STEPS), 1)

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 import torch
 
-from capnet.datasets.fingerprints import fingerprints
+from capnet.datasets.dataset import fingerprints
 from capnet.datasets.word_vectors import read_word_vectors
 from capnet.encoders import Encoder, architecture
 from capnet.features.texts import TextEmbedder

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from capnet import CapnetError
 from capnet.alt import AltTexts
-from capnet.alt.diff import paired_diff
+from capnet.alt.page import paired_diff
 
 # Each @ is where alt text belongs.
 HTML = [

@@ -13,7 +13,7 @@ import capnet
 from capnet.model.folder import load_model
 from capnet.storage.configs import load_config
 from capnet.text import names as names_module
-from capnet.training import batch_size
+from capnet.training import stages
 from capnet.training.board import Board
 from capnet.training.config import Config
 from capnet.training.finetune.rehearsal import Rehearsal
@@ -185,7 +185,7 @@ def plain_config(tiny_weights, tmp_path):
 def test_a_run_keeps_the_larger_batches_of_its_gpu_when_resumed_on_the_cpu(
     train, activity, batches, plain_config, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(batch_size, "_FEWEST_STEPS", 4)
+    monkeypatch.setattr(stages, "_FEWEST_STEPS", 4)
     overrides = {"datasets": [{"path": "photos", "weight": 24}], "training.epochs": 2}
     with stopped_after_one_epoch():
         train(NAME, overrides, "run", plain_config)
@@ -214,7 +214,7 @@ def test_batches_grow_on_a_gpu_unless_the_config_or_a_small_dataset_forbids(
 ):
     stage = Stage(StageKind.CAPTIONS, 1, 0.1, [(Likelihood(range(photos), 0), 1)])
     settings = load_config(Config, "flickr8k-gated", overrides)
-    assert batch_size.batch_factor(settings, [stage], torch.device(device)) == factor
+    assert stages.batch_factor(settings, [stage], torch.device(device)) == factor
 
 
 @pytest.mark.parametrize(

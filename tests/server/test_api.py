@@ -11,7 +11,7 @@ import pytest
 
 from capnet.request import Request
 from capnet.runtime.workers import workers
-from capnet.server import bodies, service
+from capnet.server import access, service
 from tests.server.support import (
     CIRCLE,
     SQUARE,
@@ -154,7 +154,7 @@ def test_a_large_upload_is_refused_before_it_is_read(serve, monkeypatch):
     client = serve()
     with begin_request(client.url, "/caption", 100_000_001) as connection:
         assert connection.recv(4096).startswith(b"HTTP/1.1 413")
-    monkeypatch.setattr(bodies, "MAX_BYTES", 2_000_000)
+    monkeypatch.setattr(access, "MAX_BYTES", 2_000_000)
     for body in (b" " * 9_000_000, iter([b" " * 1_000_000] * 9)):  # the second has no length
         reply = client.post("/api/generate", content=body)
         assert reply.json() == {"error": "the request is over the limit of 2 MB"}
@@ -162,12 +162,12 @@ def test_a_large_upload_is_refused_before_it_is_read(serve, monkeypatch):
 
 
 def test_uploads_are_limited_together_and_may_not_stall(serve, monkeypatch):
-    monkeypatch.setattr(bodies, "MOST_HELD_BYTES", 1000)
+    monkeypatch.setattr(access, "MOST_HELD_BYTES", 1000)
     client, body = serve(), b"{}".ljust(600)
     with begin_request(client.url, "/api/generate", 700, body):
         wait_until(lambda: client.post("/api/generate", content=body).status_code == 429)
     wait_until(lambda: client.post("/api/generate", content=body).status_code == 200)
-    monkeypatch.setattr(bodies, "STALL_SECONDS", 0.05)
+    monkeypatch.setattr(access, "STALL_SECONDS", 0.05)
     with begin_request(client.url, "/api/generate", 700, body) as connection:
         assert connection.recv(4096).startswith(b"HTTP/1.1 408")
 

@@ -1,1 +1,1 @@
-"""Fits the classifier of kinds of picture that ships with capnet. See docs/kinds.md."""
+"""Fits the classifier of kinds of picture that ships with capnet. See docs/open-vocabulary.md."""

@@ -78,7 +78,7 @@ def write_results(path: Path, pictures: Sequence[Picture], results: Sequence[Pic
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.kinds", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that docs/kinds.md describes")
+    parser.add_argument("data", type=Path, help="the folder that docs/open-vocabulary.md describes")
     parser.add_argument("--split", choices=["dev", "test"], default="dev", help="to measure on")
     parser.add_argument("--results", type=Path, help="a new TSV file, for each picture's result")
     arguments = parser.parse_args()

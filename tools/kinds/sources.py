@@ -1,4 +1,4 @@
-"""The pictures in the data folder, each with its kind and its split. See docs/kinds.md."""
+"""The pictures in the data folder, each with its kind and its split."""
 
 from __future__ import annotations
 
@@ -105,7 +105,7 @@ def _split(folder: Path, train: int, dev: int, test: int) -> Iterable[tuple[Path
 def _shuffled(folder: Path) -> list[Path]:
     """In an order that only the files' names decide, without empty files or copies."""
     if not folder.is_dir():
-        raise CapnetError(f"{folder}: no such folder; docs/kinds.md gives the layout")
+        raise CapnetError(f"{folder}: no such folder; docs/open-vocabulary.md gives the layout")
     paths = sorted(folder.iterdir(), key=lambda path: hashlib.sha256(path.name.encode()).digest())
     by_content: dict[bytes, Path] = {}
     for path in paths:

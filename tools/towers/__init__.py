@@ -1,1 +1,1 @@
-"""Distils the cheap towers of `--speed fast` and `balanced`. See docs/towers.md."""
+"""Distils the cheap towers of `--speed fast` and `balanced`. See docs/performance.md."""

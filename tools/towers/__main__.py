@@ -50,7 +50,7 @@ def compare_shapes(teacher: Teacher, judge: Judge, folder: Path) -> None:
 
 def main() -> None:
     parser = ArgumentParser("python -m tools.towers", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that docs/towers.md describes")
+    parser.add_argument("data", type=Path, help="the folder that docs/performance.md describes")
     parser.add_argument("work", type=Path, help="for checkpoints and results; run again to go on")
     parser.add_argument("job", choices=[*TOWERS, "search"])
     parser.add_argument("--float32", action="store_true", help="where bfloat16 is slow")

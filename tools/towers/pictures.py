@@ -66,7 +66,7 @@ def with_jpeg_noise(image: Image.Image, draw: random.Random) -> Image.Image:
 
 def _files(folder: Path) -> list[Path]:
     if not folder.is_dir():
-        raise CapnetError(f"{folder}: no such folder; docs/towers.md gives the layout")
+        raise CapnetError(f"{folder}: no such folder; docs/performance.md gives the layout")
     return sorted(folder.iterdir())
 
 

@@ -9,8 +9,7 @@ from urllib.parse import urljoin
 
 from capnet.alt.missing import ATTRIBUTE, BRACKETS, Findings, MissingAlt, as_control
 from capnet.alt.sites import Site
-from capnet.alt.syntaxes.front_matter import front_matter
-from capnet.alt.syntaxes.marks import MARK, Edit, StandIns, edited, without_stand_ins
+from capnet.alt.syntaxes.marks import MARK, Edit, StandIns, edited, front_matter, without_stand_ins
 from capnet.alt.syntaxes.templates import template_edits
 
 _TAG = re.compile(r"<img(?=[\s/>{])", re.IGNORECASE | re.ASCII)

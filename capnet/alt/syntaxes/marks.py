@@ -15,6 +15,10 @@ from capnet.alt.missing import MissingAlt
 MARK = f"capnet{uuid.uuid4().hex[:12]}"  # which no page holds
 _STAND_IN = re.compile(rf"{MARK}s(\d+)s")
 
+_FRONT_MATTER = re.compile(
+    r"""\A(---|\+\+\+)[ \t]*+(?=[\r\n]\s*+([\w#"'\[]|\1)).*?[\r\n]\1[ \t]*+(?![^\r\n])""", re.DOTALL
+)
+
 
 class Edit(NamedTuple):
     start: int
@@ -59,3 +63,8 @@ class StandIns:
 
 def without_stand_ins(text: str) -> str:
     return _STAND_IN.sub(" ", text)
+
+
+def front_matter(text: str) -> str:
+    """With its fences, or nothing."""
+    return match[0] if (match := _FRONT_MATTER.match(text)) else ""
