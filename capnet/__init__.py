@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from capnet.search import Library as Library
     from capnet.training import train as train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "CapnetError": "errors",

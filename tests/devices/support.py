@@ -1,20 +1,20 @@
-"""capnet on the stand-in device."""
+"""capnet on the fake GPU."""
 
 from contextlib import contextmanager
 from dataclasses import replace
 from unittest import mock
 
 from capnet.runtime.backends import BACKENDS, Backend
-from tests.devices import mps, stand_in
+from tests.devices import fake_gpu, mps
 
-NAME = stand_in.DEVICE.type
+NAME = fake_gpu.DEVICE.type
 
-# torch uses these for CUDA and the stand-in. For MPS it draws a mask and multiplies.
+# torch uses these for CUDA and the fake GPU. For MPS it draws a mask and multiplies.
 _NOT_SENT_TO_MPS = {"native_dropout", "native_dropout_backward"}
 _ROW = Backend(
     count=lambda: 1,
     free_memory=lambda device: 10**9,
-    synchronize=lambda device: stand_in.activity.wait("synchronize"),
+    synchronize=lambda device: fake_gpu.activity.wait("synchronize"),
     has_async_copies=True,
     has_fused_optimiser=False,
     is_thread_safe=False,
@@ -23,11 +23,11 @@ _ROW = Backend(
 
 @contextmanager
 def second_device(**changes):
-    """The stand-in is a row of the table. At the end, MPS must have every operator that it ran."""
-    activity = stand_in.Activity()
+    """The fake GPU is a row of the table. At the end, MPS must have every operator that it ran."""
+    activity = fake_gpu.Activity()
     with (
         mock.patch.dict(BACKENDS, {NAME: replace(_ROW, **changes)}),
-        mock.patch.object(stand_in, "activity", activity),
+        mock.patch.object(fake_gpu, "activity", activity),
     ):
         yield activity
     used = {operator.name().removeprefix("aten::") for operator in activity.operators}
@@ -41,9 +41,9 @@ def waits_in(owner, method):
     calls, original = [], getattr(owner, method)
 
     def counted(*arguments, **keywords):
-        before = len(stand_in.activity.waits)
+        before = len(fake_gpu.activity.waits)
         result = original(*arguments, **keywords)
-        calls.append(stand_in.activity.waits[before:])
+        calls.append(fake_gpu.activity.waits[before:])
         return result
 
     with mock.patch.object(owner, method, counted):

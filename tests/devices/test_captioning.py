@@ -1,4 +1,4 @@
-"""Decoding, search and taught names on the stand-in give the CPU's result."""
+"""Decoding, search and taught names on the fake GPU give the CPU's result."""
 
 import os
 import threading
@@ -16,7 +16,7 @@ from capnet.features.photos import CHUNK, Extractor
 from capnet.naming import naming_for
 from tests import support
 from tests.decoding.test_beam import random_model
-from tests.devices.stand_in import DEVICE, DeviceError
+from tests.devices.fake_gpu import DEVICE, DeviceError
 from tests.devices.support import NAME, waits_in
 from tests.model.test_open_vocabulary import random_network
 

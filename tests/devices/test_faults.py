@@ -35,7 +35,7 @@ from capnet.training.stages import Stage, StageKind
 from capnet.training.stand_ins import TextOnly
 from capnet.training.swaps import NameSwaps
 from capnet.training.trainer import Trainer
-from tests.devices.stand_in import CPU, DEVICE
+from tests.devices.fake_gpu import CPU, DEVICE
 from tests.devices.support import second_device
 from tests.model.test_open_vocabulary import random_network
 from tests.training.gradients import problem

@@ -10,7 +10,7 @@ import torch
 from benchmarks import gpu
 from benchmarks.gpu.paths import DevicePath, Job, Paths, Sizes
 from capnet.training.board import Board
-from tests.devices.stand_in import DEVICE
+from tests.devices.fake_gpu import DEVICE
 from tests.support import ROOT
 
 TINY = Sizes(
@@ -34,14 +34,14 @@ def verdicts(output):
 
 @pytest.fixture
 def quick(monkeypatch):
-    """Inductor has no kernels for the stand-in, and each run here takes few steps."""
+    """Inductor has no kernels for the fake GPU, and each run here takes few steps."""
     monkeypatch.setattr(torch, "compile", lambda function, dynamic: function)
     monkeypatch.setattr("capnet.training.trainer._FEWEST_STEPS", 1)
     monkeypatch.setattr("capnet.training.finetune.report._MADE_UP", 4)
     monkeypatch.setattr(Board, "add", lambda *_: None)
 
 
-def test_every_path_agrees_on_the_stand_in(activity, quick, capsys, cache):
+def test_every_path_agrees_on_the_fake_gpu(activity, quick, capsys, cache):
     passed = gpu.check(DEVICE, TINY)
     output = capsys.readouterr().out
     table = verdicts(output)

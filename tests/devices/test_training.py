@@ -1,4 +1,4 @@
-"""Training on the stand-in gives the CPU's result, and never makes the host wait within a step."""
+"""Training on the fake GPU gives the CPU's result, and never makes the host wait within a step."""
 
 import json
 import math
@@ -21,7 +21,7 @@ from capnet.training.objectives import Likelihood
 from capnet.training.splits import Split
 from capnet.training.stages import Stage, StageKind
 from capnet.training.trainer import Trainer
-from tests.devices.stand_in import DeviceError
+from tests.devices.fake_gpu import DeviceError
 from tests.devices.support import NAME, second_device, waits_in
 from tests.support import GATED, NAMES, SHAPES, draw_dataset, same_weights, write_csv
 

@@ -9,7 +9,14 @@ from urllib.parse import urljoin
 
 from capnet.alt.missing import ATTRIBUTE, BRACKETS, Findings, MissingAlt, as_control
 from capnet.alt.sites import Site
-from capnet.alt.syntaxes.marks import MARK, Edit, StandIns, edited, front_matter, without_stand_ins
+from capnet.alt.syntaxes.marks import (
+    MARK,
+    Edit,
+    Placeholders,
+    edited,
+    front_matter,
+    without_placeholders,
+)
 from capnet.alt.syntaxes.templates import template_edits
 
 _TAG = re.compile(r"<img(?=[\s/>{])", re.IGNORECASE | re.ASCII)
@@ -25,9 +32,9 @@ _VOID = frozenset("area base br col embed hr img input link meta source track wb
 
 
 def find(text: str, site: Site) -> Findings:
-    stand_ins = StandIns()
-    edits = [*front_matter_edits(text, stand_ins), *template_edits(text, stand_ins)]
-    return read_marked(edited(text, [*edits, *tag_marks(text)]), stand_ins)
+    placeholders = Placeholders()
+    edits = [*front_matter_edits(text, placeholders), *template_edits(text, placeholders)]
+    return read_marked(edited(text, [*edits, *tag_marks(text)]), placeholders)
 
 
 def tag_marks(text: str) -> Iterator[Edit]:
@@ -35,12 +42,12 @@ def tag_marks(text: str) -> Iterator[Edit]:
         yield Edit(*tag.span(), f"{tag[0]} {MARK}={tag.end()} ")
 
 
-def front_matter_edits(text: str, stand_ins: StandIns) -> Iterator[Edit]:
+def front_matter_edits(text: str, placeholders: Placeholders) -> Iterator[Edit]:
     """It is not part of the page, but themes print settings such as `excerpt`, tags and all."""
     if settings := front_matter(text):
         obstacle = "in the front matter, which is not changed"
         words = [
-            stand_ins.word("", MissingAlt(tag.start(), tag[1] or "", obstacle=obstacle))
+            placeholders.word("", MissingAlt(tag.start(), tag[1] or "", obstacle=obstacle))
             for tag in _TAG_IN_SETTING.finditer(settings)
         ]
         yield Edit(0, len(settings), " ".join(words) + "\n")
@@ -57,25 +64,25 @@ def _has(attributes: Mapping[str, str], name: str) -> bool:
     return any(name in attribute for attribute in attributes)
 
 
-def read_marked(marked: str, stand_ins: StandIns) -> Findings:
-    finder = _ImageFinder(stand_ins)
+def read_marked(marked: str, placeholders: Placeholders) -> Findings:
+    finder = _ImageFinder(placeholders)
     try:
         finder.feed(marked + "<br>")  # text is handed over only when a tag follows it
     except (AssertionError, ValueError) as error:
         raise ValueError(f"not HTML: {error}") from error
     images = {image.offset: image for image in finder.images}
-    prose = without_stand_ins(" ".join(finder.prose))
+    prose = without_placeholders(" ".join(finder.prose))
     return Findings([images[offset] for offset in sorted(images)], prose)
 
 
 class _ImageFinder(HTMLParser):
     CDATA_CONTENT_ELEMENTS = ("script", "style", "textarea", "title", "xmp")  # type: ignore[misc]
 
-    def __init__(self, stand_ins: StandIns) -> None:
+    def __init__(self, placeholders: Placeholders) -> None:
         super().__init__()
         self.images: list[MissingAlt] = []
         self.prose: list[str] = []
-        self._stand_ins = stand_ins
+        self._placeholders = placeholders
         self._base = ""
         self._open: Counter[str] = Counter()
         self._languages = [("", 0, "")]  # an element's name, its count in `_open`, its language
@@ -94,7 +101,7 @@ class _ImageFinder(HTMLParser):
                 self._languages.append((tag, self._open[tag], language))
         self._note_control(tag, attributes)
         if tag == "base":
-            self._base = self._base or self._stand_ins.restored(attributes.get("href", ""))
+            self._base = self._base or self._placeholders.restored(attributes.get("href", ""))
         if tag == "img" and (image := self._image(attributes)):
             self._add(replace(image, language=language))
             self._follows_brackets = image.notation is BRACKETS
@@ -116,9 +123,9 @@ class _ImageFinder(HTMLParser):
         self._follows_brackets = False
         if not self._is_in(*_CODE, *self.CDATA_CONTENT_ELEMENTS):
             self.prose.append(data)
-            if re.search(r"\w", without_stand_ins(re.sub(r"\{[^{}]*\}", "", data))):
+            if re.search(r"\w", without_placeholders(re.sub(r"\{[^{}]*\}", "", data))):
                 self._control = None
-            for image in self._stand_ins.images_in(data):
+            for image in self._placeholders.images_in(data):
                 self._add(image)
 
     def _note_control(self, tag: str, attributes: Mapping[str, str]) -> None:
@@ -138,7 +145,7 @@ class _ImageFinder(HTMLParser):
         # A page that loads its images late has a placeholder in `src`.
         source = attributes.get("data-src") or attributes.get("src")
         source = source or next(iter(attributes.get("srcset", "").split()), "").rstrip(",")
-        source = self._stand_ins.restored(source)
+        source = self._placeholders.restored(source)
         if self._base and source and "{" not in self._base + source:
             source = urljoin(self._base, source)
         if brackets := _BRACKETS_MARK.fullmatch(attributes.get("alt", "")):

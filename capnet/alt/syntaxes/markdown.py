@@ -12,7 +12,7 @@ from capnet.alt.missing import Findings, MissingAlt
 from capnet.alt.sites import Site
 from capnet.alt.syntaxes import myst
 from capnet.alt.syntaxes.html import front_matter_edits, read_marked, tag_marks
-from capnet.alt.syntaxes.marks import MARK, Edit, StandIns, edited
+from capnet.alt.syntaxes.marks import MARK, Edit, Placeholders, edited
 from capnet.alt.syntaxes.templates import IMAGE_NAME, template_edits
 from capnet.markup.markdown import markdown_parser
 
@@ -34,12 +34,12 @@ _LENIENT_GENERATORS = ("Jekyll", "MkDocs")
 
 
 def find(text: str, site: Site) -> Findings:
-    stand_ins = StandIns()
+    placeholders = Placeholders()
     edits = [
-        *front_matter_edits(text, stand_ins),
-        *template_edits(text, stand_ins),
-        *myst.image_edits(text, stand_ins),
-        *_embed_edits(text, stand_ins),
+        *front_matter_edits(text, placeholders),
+        *template_edits(text, placeholders),
+        *myst.image_edits(text, placeholders),
+        *_embed_edits(text, placeholders),
         *tag_marks(text),
         *bracket_marks(text),
     ]
@@ -47,7 +47,7 @@ def find(text: str, site: Site) -> Findings:
     if site.generator in _LENIENT_GENERATORS:  # an address may have spaces
         marked = _ADDRESS.sub(lambda image: image[1] + image[2].replace(" ", "%20"), marked)
     parser = parser_with_markdown_in(_HOLDS_MARKDOWN)
-    return read_marked(rendered(marked, parser, site), stand_ins)
+    return read_marked(rendered(marked, parser, site), placeholders)
 
 
 def bracket_marks(text: str) -> Iterator[Edit]:
@@ -95,8 +95,10 @@ def _holds_prose(fence: Token) -> bool:
     return fence.info.strip() == "mdx-code-block" or myst.holds_prose(fence.info)
 
 
-def _embed_edits(text: str, stand_ins: StandIns) -> Iterator[Edit]:
+def _embed_edits(text: str, placeholders: Placeholders) -> Iterator[Edit]:
     obstacle = "an Obsidian embed; write it as ![](address) to have it filled"
     for embed in _EMBED.finditer(text):
         if IMAGE_NAME.search(embed[1]):
-            yield stand_ins.replace(embed, MissingAlt(embed.start(), embed[1], obstacle=obstacle))
+            yield placeholders.replace(
+                embed, MissingAlt(embed.start(), embed[1], obstacle=obstacle)
+            )

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from capnet.alt.missing import MissingAlt
 
 MARK = f"capnet{uuid.uuid4().hex[:12]}"  # which no page holds
-_STAND_IN = re.compile(rf"{MARK}s(\d+)s")
+_PLACEHOLDER = re.compile(rf"{MARK}s(\d+)s")
 
 _FRONT_MATTER = re.compile(
     r"""\A(---|\+\+\+)[ \t]*+(?=[\r\n]\s*+([\w#"'\[]|\1)).*?[\r\n]\1[ \t]*+(?![^\r\n])""", re.DOTALL
@@ -36,7 +36,7 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
     return "".join([*pieces, text[copied:]])
 
 
-class StandIns:
+class Placeholders:
     """Plain words in the place of code, some of which is an image that lacks alt text."""
 
     def __init__(self) -> None:
@@ -54,15 +54,15 @@ class StandIns:
         return f"{MARK}s{number}s"
 
     def images_in(self, text: str) -> Iterator[MissingAlt]:
-        numbers = map(int, _STAND_IN.findall(text))
+        numbers = map(int, _PLACEHOLDER.findall(text))
         return (self._images[number] for number in numbers if number in self._images)
 
     def restored(self, text: str) -> str:
-        return _STAND_IN.sub(lambda word: self._codes[int(word[1])], text)
+        return _PLACEHOLDER.sub(lambda word: self._codes[int(word[1])], text)
 
 
-def without_stand_ins(text: str) -> str:
-    return _STAND_IN.sub(" ", text)
+def without_placeholders(text: str) -> str:
+    return _PLACEHOLDER.sub(" ", text)
 
 
 def front_matter(text: str) -> str:

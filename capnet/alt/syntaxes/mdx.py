@@ -9,7 +9,7 @@ from capnet.alt.sites import Site
 from capnet.alt.syntaxes.components import ImageTag, image_tags
 from capnet.alt.syntaxes.html import front_matter_edits, read_marked
 from capnet.alt.syntaxes.markdown import bracket_marks, parser_with_markdown_in, rendered
-from capnet.alt.syntaxes.marks import Edit, StandIns, edited
+from capnet.alt.syntaxes.marks import Edit, Placeholders, edited
 
 # Comments, and code samples in a string.
 _UNSHOWN = re.compile(
@@ -24,20 +24,20 @@ _FIXED = re.compile(rf"(?:(?P<call>require|useBaseUrl)\( *)?{_STRING}(?: *\)(?:\
 
 
 def find(text: str, site: Site) -> Findings:
-    stand_ins = StandIns()
+    placeholders = Placeholders()
     imports = {match["name"]: match["address"] for match in _IMPORT.finditer(text)}
     edits = [
-        *front_matter_edits(text, stand_ins),
-        *map(stand_ins.replace, _UNSHOWN.finditer(text)),
+        *front_matter_edits(text, placeholders),
+        *map(placeholders.replace, _UNSHOWN.finditer(text)),
         *(Edit(*label.span(), "") for label in _FOOTNOTE.finditer(text)),
         *bracket_marks(text),
     ]
     for tag in image_tags(text):
         if text[tag.start - 1 : tag.start] != "\\":
-            word = stand_ins.word("", _missing(tag, imports))
+            word = placeholders.word("", _missing(tag, imports))
             edits.append(Edit(tag.start, tag.end, f" {word} "))  # or icon={word} is an attribute
     parser = parser_with_markdown_in(_HOLDS_MARKDOWN).disable("code")  # indenting means nothing
-    return read_marked(rendered(edited(text, edits), parser, site), stand_ins)
+    return read_marked(rendered(edited(text, edits), parser, site), placeholders)
 
 
 def _missing(tag: ImageTag, imports: Mapping[str, str]) -> MissingAlt | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from capnet.alt.missing import MissingAlt, Notation, as_control
 from capnet.alt.syntaxes import rst
-from capnet.alt.syntaxes.marks import Edit, StandIns
+from capnet.alt.syntaxes.marks import Edit, Placeholders
 
 _IMAGE = re.compile(
     r"^(?P<indent>[ \t>]*+)(?:`{3,}+|~{3,}+|:{3,}+) ?\{(?:image|figure)\} ++(?P<source>[^\r\n`]++)"
@@ -31,7 +31,7 @@ def holds_prose(fence_info: str) -> bool:
     return bool(_PROSE_DIRECTIVE.match(fence_info))
 
 
-def image_edits(text: str, stand_ins: StandIns) -> Iterator[Edit]:
+def image_edits(text: str, placeholders: Placeholders) -> Iterator[Edit]:
     for directive in _IMAGE.finditer(text):
         option_line = _YAML_OPTION if directive["yaml"] else _OPTION
         option = option_line.match(text, directive.end())
@@ -42,12 +42,12 @@ def image_edits(text: str, stand_ins: StandIns) -> Iterator[Edit]:
         if option is None:
             label = f"\n{directive['indent']}{'' if directive['yaml'] else ':'}alt: "
             image = MissingAlt(directive.end(), directive["source"].strip(), _option(label))
-            word = stand_ins.word("", as_control(image) if is_link else image)
+            word = placeholders.word("", as_control(image) if is_link else image)
             yield Edit(*directive.span("source"), word)
     for block in _RST.finditer(text):
         start, end = block.span("body")
         images = (replace(i, offset=start + i.offset) for i in rst.read(block["body"]).images)
-        yield Edit(start, end, " ".join(["", *(stand_ins.word("", i) for i in images), "\n"]))
+        yield Edit(start, end, " ".join(["", *(placeholders.word("", i) for i in images), "\n"]))
 
 
 def _option(label: str) -> Notation:

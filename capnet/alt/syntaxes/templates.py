@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from capnet.alt.missing import SHORTCODE_ARGUMENT, MissingAlt, as_control
-from capnet.alt.syntaxes.marks import Edit, StandIns
+from capnet.alt.syntaxes.marks import Edit, Placeholders
 
 
 def _enclosed(opening: str, closing: str, never: str = "") -> str:
@@ -44,14 +44,14 @@ _IMAGE_TAG = re.compile("fig|img|image|picture|photo", re.IGNORECASE)
 IMAGE_NAME = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg|bmp|tiff?|heic)\b", re.IGNORECASE)
 
 
-def template_edits(text: str, stand_ins: StandIns) -> Iterator[Edit]:
-    """Edits that take out code samples, comments and control flow, and stand in for the rest."""
+def template_edits(text: str, placeholders: Placeholders) -> Iterator[Edit]:
+    """Edits that take out code samples, comments and control flow, and hide the rest."""
     block_starts: dict[str, int] = {}
     is_raw = False
     for tag in _TAG.finditer(text):
         head = None if tag["comment"] else _NAME.match(tag[0])
         if head is None:
-            yield stand_ins.replace(tag)
+            yield placeholders.replace(tag)
             continue
         name, is_statement = head["name"], tag["shortcode"] or tag[0].startswith("{%")
         if name == "raw":
@@ -61,11 +61,11 @@ def template_edits(text: str, stand_ins: StandIns) -> Iterator[Edit]:
             if not head["closes"]:
                 block_starts[name] = tag.start()
             elif name in block_starts:
-                yield Edit(block_starts.pop(name), tag.end(), stand_ins.word(""))
+                yield Edit(block_starts.pop(name), tag.end(), placeholders.word(""))
         if name in _CONTROL and not tag["shortcode"]:
             yield Edit(*tag.span(), "")
         else:
-            yield stand_ins.replace(tag, _image(tag, head) if is_run else None)
+            yield placeholders.replace(tag, _image(tag, head) if is_run else None)
 
 
 def _image(tag: re.Match[str], head: re.Match[str]) -> MissingAlt | None:

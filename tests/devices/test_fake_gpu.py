@@ -1,11 +1,11 @@
-"""The stand-in is as strict as the other tests here rely on it to be."""
+"""The fake GPU is as strict as the other tests here rely on it to be."""
 
 import numpy as np
 import pytest
 import torch
 
 from tests.devices import mps
-from tests.devices.stand_in import DEVICE, DeviceError
+from tests.devices.fake_gpu import DEVICE, DeviceError
 from tests.devices.support import second_device
 from tests.support import ROOT
 
