@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from capnet.evaluation.compare import compare as compare
     from capnet.evaluation.evaluate import evaluate as evaluate
     from capnet.evaluation.score import score as score
+    from capnet.evaluation.study import study as study
     from capnet.metrics import Scores as Scores
     from capnet.news.captioner import NewsCaptioner as NewsCaptioner
     from capnet.news.training import train_news as train_news
@@ -40,6 +41,7 @@ _HOMES = {
     "load_photo": "photos.load",
     "sample_photos": "photos.find",
     "score": "evaluation.score",
+    "study": "evaluation.study",
     "train": "training",
     "train_news": "news.training",
     "write_captions": "outputs.job",

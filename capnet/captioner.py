@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from capnet.captions import Caption, CaptionList, DoubtPolicy
+from capnet.datasets.files import with_shards_opened
 from capnet.errors import CapnetError, PhotoError
 from capnet.features.photos import Chunk, Encoded, Extractor, open_encoder
 from capnet.model.folder import ModelSource, TrainedModel, load_model
@@ -143,7 +144,7 @@ class Captioner:
         An unreadable photo's error is yielded in its place, not raised. With `folder_names`, a
         photo also gets the names that the review page taught in its folder, or the nearest above.
         """
-        photos = find_photos(as_photos(paths))
+        photos = find_photos(with_shards_opened(as_photos(paths)))
         if not (folder_names and self.model.vocabulary.names):
             return self._results(photos, **options)
         groups = by_taught_folder(photos, self.with_more_names)

@@ -92,7 +92,10 @@ def split_lines(text: str) -> list[str]:
 
 
 def paired_diff(before: Sequence[str], after: Sequence[str], name: str) -> str:
-    """Each item of `after` is what became of that line of `before`: one line, or several."""
+    """Each item of `after` is what became of that line of `before`: one line, or several.
+
+    difflib must guess that pairing, and on a page of like lines shows unchanged ones as changed.
+    """
     lines = _signed_lines(before, after)
     changed = [i for i, line in enumerate(lines) if line[0] != " "]
     shown = [f"--- {name}\n", f"+++ {name}\n"] if changed else []

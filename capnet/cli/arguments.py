@@ -14,6 +14,10 @@ def columns(arguments: Namespace) -> dict[str, Any]:
     return {"image_column": arguments.image_column, "caption_column": arguments.caption_column}
 
 
+def extra_metrics(arguments: Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("metrics", "objects", "synonyms")}
+
+
 def decoding(arguments: Namespace) -> dict[str, Any]:
     from capnet.decoding import DecodingOptions
 

@@ -6,15 +6,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import capnet
-from capnet.cli.arguments import columns, decoding, overrides
-from capnet.metrics import LABELS, Scores
+from capnet.cli.arguments import columns, decoding, extra_metrics, overrides
+from capnet.metrics import Scores
 from capnet.runtime.processes import Shard
 
 if TYPE_CHECKING:
     from capnet.evaluation.compare import Compared
 
-_NAME_LABELS = {"name_precision": "names P", "name_recall": "names R"}
-_COMPARED = ("ter", "mean_length", "bleu1", "bleu4", "rouge_l", "cider", *_NAME_LABELS)
+_NOT_COMPARED = ("bleu2", "bleu3")
 
 
 def train(arguments: Namespace) -> int:
@@ -35,6 +34,26 @@ def train(arguments: Namespace) -> int:
     return int(result.skipped > 0)
 
 
+def study(arguments: Namespace) -> int:
+    """Train every combination of some settings with several seeds, and score them."""
+    from capnet.storage.configs import parse_values
+
+    result = capnet.study(
+        arguments.config,
+        data=arguments.data,
+        out=arguments.out,
+        vary=dict(map(parse_values, arguments.vary)),
+        seeds=arguments.seeds,
+        overrides=overrides(arguments),
+        split=arguments.split,
+        device=arguments.device,
+        limit=arguments.limit,
+        **columns(arguments),
+    )
+    print(result.table)
+    return int(result.skipped > 0)
+
+
 def evaluate(arguments: Namespace) -> int:
     """Caption one split of a dataset and score the captions."""
     scores = capnet.evaluate(
@@ -48,6 +67,8 @@ def evaluate(arguments: Namespace) -> int:
         report=arguments.report,
         overwrite=arguments.overwrite,
         limit=arguments.limit,
+        output=arguments.output,
+        **extra_metrics(arguments),
         **columns(arguments),
         **decoding(arguments),
     )
@@ -57,7 +78,13 @@ def evaluate(arguments: Namespace) -> int:
 def score(arguments: Namespace) -> int:
     """Score a file of captions against references."""
     scores = capnet.score(
-        arguments.captions, arguments.references, bleu=arguments.bleu, **columns(arguments)
+        arguments.captions,
+        arguments.references,
+        bleu=arguments.bleu,
+        device=arguments.device,
+        no_cache=arguments.no_cache,
+        **extra_metrics(arguments),
+        **columns(arguments),
     )
     return _print_scores(scores, arguments.json)
 
@@ -70,7 +97,10 @@ def compare(arguments: Namespace) -> int:
         split=arguments.split,
         device=arguments.device,
         no_cache=arguments.no_cache,
+        limit=arguments.limit,
+        **extra_metrics(arguments),
         **columns(arguments),
+        **decoding(arguments),
     )
     as_dicts = {name: scores.to_dict() for name, scores in table.items()}
     print(json.dumps(as_dicts) if arguments.json else comparison_table(table))
@@ -83,14 +113,14 @@ def _print_scores(scores: "capnet.Scores", as_json: bool) -> int:
 
 
 def score_table(scores: Scores) -> str:
-    lines = [f"{label:9}{scores.cell(name)}" for name, label in LABELS.items()]
+    lines = [f"{label:8} {scores.cell(name)}" for name, label in scores.labels.items()]
     return "\n".join([f"{scores.images} image(s), with 95% intervals", *lines, scores.signature])
 
 
 def comparison_table(table: Mapping[str, "Compared"]) -> str:
     first = next(iter(table.values()))
-    names = [name for name in _COMPARED if getattr(first, name) is not None]
-    rows = [["system", "", *((LABELS | _NAME_LABELS)[name] for name in names)]]
+    names = [name for name in first.labels if name not in _NOT_COMPARED]
+    rows = [["system", "", *(first.labels[name] for name in names)]]
     for system, scores in table.items():
         rows.append([system, scores.marks, *(scores.cell(name) for name in names)])
         if scores.shuffled:
@@ -103,5 +133,6 @@ def comparison_table(table: Mapping[str, "Compared"]) -> str:
         low, high = table[best].cider_gain[second]
         lines.append(f"CIDEr of {best} less that of {second}, paired: [{low:.1f}, {high:.1f}]")
     lines.append(f"{first.images} images; 95% intervals, resampled by {unit}")
-    lines.append("TER differs (Wilcoxon, p < 0.01): * from lead, \u2020 from kl and js")
+    if any(scores.ter_p for scores in table.values()):
+        lines.append("TER differs (Wilcoxon, p < 0.01): * from lead, \u2020 from kl and js")
     return "\n".join([*lines, first.signature])

@@ -24,10 +24,11 @@ def build_parser() -> ArgumentParser:
     _command(top, photos.search, _search, *running)
     _command(top, serve.serve, _serve, _confidence, *running, *writing, _names)
     _command(top, experiments.train, _train, _resume, _datasets, _limit, _device, _no_cache)
-    scoring = (_data, _split, _limit, _json, _bleu, _report)
-    _command(top, experiments.evaluate, *scoring, *running, *writing)
-    _command(top, experiments.score, _score, _columns, _json, _bleu)
-    _command(top, experiments.compare, _data, _systems, _split, _json, _device, _no_cache)
+    _command(top, experiments.study, _train, _data, _study, _split, _limit, _device)
+    scoring = (_data, _split, _limit, _json, _metrics)
+    _command(top, experiments.evaluate, *scoring, _bleu, _report, *running, *writing)
+    _command(top, experiments.score, _score, _columns, _json, _metrics, _bleu, _device, _no_cache)
+    _command(top, experiments.compare, _systems, *scoring, _device, _no_cache, *writing)
     _command(top, photos.features, _features, _model, _device, _speed, _shard)
     _command(top, photos.cache, _cache)
     group = top.add_parser("news", help="Caption a photo from its article.", allow_abbrev=False)
@@ -110,6 +111,7 @@ def _serve(parser: ArgumentParser) -> None:
 def _report(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--report", metavar="FILE", help="write an HTML page with the best and worst photos")
+    add("--output", metavar="FILE", help="save the captions: .csv, .jsonl, .json or text")
     add("--overwrite", action="store_true", help="replace FILE if it exists")
 
 
@@ -136,6 +138,21 @@ def _train(parser: ArgumentParser) -> None:
     add("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="override keys")
 
 
+def _study(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    what = "a key with its values, as in model.language=lstm,gru; may be repeated"
+    add("--vary", action="append", default=[], metavar="KEY=A,B", help=what)
+    add("--seeds", type=int, default=3, metavar="N", help="runs of each combination; default: 3")
+
+
+def _metrics(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("more metrics").add_argument
+    what = "meteor, or similarity, which needs no reference; may be repeated"
+    add("--metrics", action="append", metavar="NAME", help=what)
+    add("--objects", metavar="FILE", help="for CHAIR: a table of `image` and its `objects`")
+    add("--synonyms", metavar="FILE", help="for CHAIR: on each line, an object and its other names")
+
+
 def _resume(parser: ArgumentParser) -> None:
     what = "go on from RUN's checkpoint, if it has one"
     parser.add_argument("--resume", action="store_true", help=what)
@@ -156,13 +173,15 @@ def _news_caption(parser: ArgumentParser) -> None:
 
 
 def _systems(parser: ArgumentParser) -> None:
-    what = "shipped, lead, nearest, article, a run folder, or RUN:method; may be repeated"
+    what = "shipped, a run folder, a file of captions, or a news method; may be repeated"
     parser.add_argument("--system", required=True, action="append", help=what)
 
 
 def _score(parser: ArgumentParser) -> None:
     parser.add_argument("captions", metavar="CAPTIONS", help="a file with one caption an image")
-    parser.add_argument("references", metavar="REFERENCES", help="a caption file or a dataset")
+    parser.add_argument(
+        "references", nargs="?", metavar="REFERENCES", help="a caption file or a dataset"
+    )
 
 
 def _features(parser: ArgumentParser) -> None:
@@ -174,7 +193,7 @@ def _cache(parser: ArgumentParser) -> None:
 
 
 def _data(parser: ArgumentParser) -> None:
-    what = "a dataset's top folder, or its caption file"
+    what = "a dataset's folder or caption file; flickr8k, flickr30k, coco; hf://datasets/OWNER/NAME"
     parser.add_argument("--data", required=True, metavar="DIR", help=what)
     _columns(parser)
 

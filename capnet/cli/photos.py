@@ -15,7 +15,7 @@ from capnet.errors import CapnetError, PhotoError
 from capnet.outputs import open_writer
 from capnet.outputs.lines import DoubtPolicy, as_json, one_line, tab_separated
 from capnet.outputs.sidecars import SidecarWriter, WriteOptions
-from capnet.photos.tally import Tally, photos_of_shard
+from capnet.photos.tally import Tally
 from capnet.runtime.processes import Shard
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ def caption(arguments: Namespace) -> int:
     ):
         if piped_photo and (arguments.skip_existing or isinstance(writer, SidecarWriter)):
             raise CapnetError("a piped photo has no path, which sidecars and --skip-existing need")
+        from capnet.features.photos import photos_of_shard
         from capnet.outputs.job import caption_into
 
         photos, captioner = photos_of_shard(paths, arguments.shard), _captioner(arguments)
@@ -112,7 +113,7 @@ def _captioner(arguments: Namespace) -> "capnet.Captioner":
 
 def features(arguments: Namespace) -> int:
     """Encode photos into the feature cache ahead of time."""
-    from capnet.features.photos import Extractor, open_encoder
+    from capnet.features.photos import Extractor, open_encoder, photos_of_shard
     from capnet.model.folder import load_model
     from capnet.runtime.devices import pick_device
 

@@ -10,6 +10,7 @@ from capnet.datasets.beside_photos import read_descriptions, read_sidecars
 from capnet.datasets.columns import Columns
 from capnet.datasets.files import advice_on_unread, read_caption_file
 from capnet.datasets.folder import DatasetFolder, same_content
+from capnet.datasets.hub import local_path
 from capnet.datasets.parquet import merge_repeated_photos
 from capnet.datasets.rows import BadRow, NotCaptionsError, Row
 from capnet.errors import CapnetError
@@ -106,7 +107,8 @@ LAYOUTS = (flickr, karpathy, caption_files, sidecars, shards, descriptions)
 
 
 def find_captions(path: Path, columns: Columns) -> tuple[DatasetFolder, list[Row | BadRow]]:
-    """The rows of a dataset, given its top folder or one caption file."""
+    """The rows of a dataset, given its top folder or one caption file, or its name on the hub."""
+    path = local_path(path)
     if not os.path.isdir(path):
         return _from_file(path, columns)
     folder = DatasetFolder(Path(os.path.normpath(path)))
@@ -121,6 +123,8 @@ def find_captions(path: Path, columns: Columns) -> tuple[DatasetFolder, list[Row
         "captions.csv with the columns `image,caption`, or a .txt file beside each photo, or "
         "describe them in a photo library"
     )
+    if len({photo.parent for photo in folder.photos}) > 1:
+        message += f". If each folder shows one thing, run: capnet caption PHOTOS --names {path}"
     files = sorted(folder.passed_over, key=lambda f: not _is_expected_to_hold_captions(f, folder))
     reasons = [folder.passed_over[file] for file in files[:_MAX_REASONS]]
     reasons += list(filter(None, map(advice_on_unread, folder.files)))[:_MAX_REASONS]

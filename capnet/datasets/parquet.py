@@ -12,6 +12,7 @@ from capnet.datasets.rows import BadRow, Row, RowStream
 from capnet.datasets.values import Record, field_value, photo_name_in
 from capnet.errors import CapnetError, reason
 from capnet.photos.find import is_photo_name
+from capnet.photos.load import is_photo_content
 from capnet.photos.packed import cell_bytes, cell_path, open_parquet
 
 _BATCH_ROWS = 32
@@ -25,16 +26,36 @@ def read_parquet(path: Path, columns: Columns) -> RowStream:
     numbered = ((f"row {n}", record) for n, record in enumerate(chain(sample, records), 1))
     for place, record in without_discarded(numbered, path):
         if fields.image and (content := cell_bytes(field_value(record, fields.image))):
-            name = _file_name(record, fields.image)
             number = int(place.removeprefix("row "))
-            photo = cell_path(path, fields.image, number, name or f"{path.stem}-{number}")
-            digest = hashlib.sha256(name.encode() + content).digest()
+            photo, digest = _packed(path, record, fields.image, number, content)
             for row in replace(fields, image=None).rows(record, path, place):
                 if isinstance(row, Row):
                     row = replace(row, image=photo.name, photo=photo, digest=digest)
                 yield row
         else:
             yield from fields.rows(record, path, place)
+
+
+def parquet_photos(path: Path) -> Iterator[Path]:
+    """The first photo of each row, with or without a caption. One that repeats comes once."""
+    seen = set()
+    for number, record in enumerate(_records(path), 1):
+        for column, cell in record.items():
+            if (content := cell_bytes(cell)) and is_photo_content(content):
+                photo, digest = _packed(path, record, column, number, content)
+                if digest not in seen:
+                    seen.add(digest)
+                    yield photo
+                break
+
+
+def _packed(
+    path: Path, record: Record, column: str, number: int, content: bytes
+) -> tuple[Path, bytes]:
+    """A photo's path through its shard, and the digest of its name and content."""
+    name = _file_name(record, column)
+    photo = cell_path(path, column, number, name or f"{path.stem}-{number}")
+    return photo, hashlib.sha256(name.encode() + content).digest()
 
 
 def merge_repeated_photos(rows: list[Row | BadRow]) -> list[Row | BadRow]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from capnet.model.base import CaptionModel, ImageContext, RowLayout, State
+from capnet.model.base import CaptionModel, ImageContext, RowLayout
+from capnet.model.language import State
 from capnet.text.vocabulary import Vocabulary
 
 _MOST_TOKENS = 2**32
@@ -45,7 +46,7 @@ class Stepper:
         if self.on_host and not model.states_depend_on_photo:
             prefixes, node = (before * _MOST_TOKENS + word).unique(return_inverse=True)
             before, word = prefixes // _MOST_TOKENS, prefixes % _MOST_TOKENS
-        state = None if self._state is None else (self._state[0][before], self._state[1][before])
+        state = None if self._state is None else self._state[before]
         states, self._state = model.encode_words(word[:, None], state, self.image, rows.photo)
         self._node = torch.zeros_like(everywhere).index_put_((rows.place,), node).view_as(alive)
         logits = model.logits(self.image, model.merge(self.image, states[node, 0], rows))

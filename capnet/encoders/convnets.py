@@ -18,16 +18,21 @@ def _models() -> Any:
     return models
 
 
+def timm_preprocessing(published: Mapping[str, Any]) -> Preprocessing:
+    size = published["input_size"][-1]
+    is_squashed = published.get("crop_mode") == "squash" and published["crop_pct"] == 1
+    return Preprocessing(
+        size=size,
+        resize=None if is_squashed else int(size / published["crop_pct"]),
+        interpolation=published["interpolation"],
+        mean=published["mean"],
+        std=published["std"],
+    )
+
+
 def _preprocessing(name: str, sha256: str, config: Description) -> Preprocessing:
     if timm := config().get("pretrained_cfg"):
-        size = timm["input_size"][-1]
-        return Preprocessing(
-            size=size,
-            resize=int(size / timm["crop_pct"]),
-            interpolation=timm["interpolation"],
-            mean=timm["mean"],
-            std=timm["std"],
-        )
+        return timm_preprocessing(timm)
     # torchvision names each file after the start of its SHA-256, and releases differ in resizing.
     releases = _models().get_model_weights(name)
     release = next((r for r in releases if f"-{sha256[:8]}" in r.url), releases.DEFAULT)

@@ -16,7 +16,7 @@ from capnet.encoders.spec import Embed, Features, Pixels
 from capnet.encoders.table import architecture, at_speed, encoders_with
 from capnet.errors import CapnetError
 from capnet.photos.load import Photo, decode_photo, is_long, load_photo
-from capnet.runtime.devices import exclusive, in_halves, to_device
+from capnet.runtime.devices import exclusive, in_halves, to_device, without_tf32
 from capnet.storage.encoder_spec import GRID, EncoderSpec, Variant
 
 _ACCELERATOR_BATCH = 32
@@ -52,8 +52,8 @@ class Encoder:
         variant = spec.variant.model_copy(update={"precision": precision})
         self.spec = spec.model_copy(update={"variant": variant})  # as it runs on this device
         self.device = device
-        dim = architecture(spec.name).dim
-        if spec.output == "patches" and not architecture(spec.name).has_patches:
+        dim = architecture(spec).dim
+        if spec.output == "patches" and not architecture(spec).has_patches:
             raise CapnetError(
                 f"{spec.name} gives no patches to attend to; choose {encoders_with('has_patches')}"
             )
@@ -68,7 +68,7 @@ class Encoder:
         path = weights.locate(spec.weights)
         tensors = weights.read_state_dict(path)
         try:
-            network = architecture(spec.name).build(tensors, spec.preprocessing, spec.variant)
+            network = architecture(spec).build(tensors, spec.preprocessing, spec.variant)
         except ValueError as error:
             raise CapnetError(f"{path}: not {spec.name} weights: {error}") from error
         copies = {name: tensor.clone() for name, tensor in self._tuned.items()}
@@ -77,7 +77,7 @@ class Encoder:
 
     def text(self) -> tuple[EncoderSpec, Embed]:
         """The text tower, with the spec under which its vectors are cached."""
-        if (tower := architecture(self.spec.name).text) is None:
+        if (tower := architecture(self.spec).text) is None:
             raise CapnetError(f"{self.spec.name} has no text tower; choose {encoders_with('text')}")
         variant = Variant(precision="int8" if self.device.type == "cpu" else "fp32")
         spec = self.spec.model_copy(update={"output": "text", "variant": variant, "tuned": None})
@@ -135,7 +135,8 @@ class Encoder:
         if self.spec.variant.precision == "int8":
             return self._runner.run(None, {"pixels": pixels[0]})
         batch = torch.from_numpy(np.stack(pixels + pixels[:1] * (size - len(pixels))))
-        with nullcontext() if self.device.type == "cpu" else self._accelerator:
+        one_at_a_time = nullcontext() if self.device.type == "cpu" else self._accelerator
+        with one_at_a_time, without_tf32(self.device):
             parts = in_halves(self._forward, batch)
         self._batch = len(parts[0]) if len(parts) > 1 else self._batch
         return list(np.concatenate(parts)[: len(pixels)])
@@ -155,6 +156,6 @@ class Encoder:
         return self.network().to(self.device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def _graph(self) -> bytes:
-        if (graph := architecture(self.spec.name).graph) is None:
+        if (graph := architecture(self.spec).graph) is None:
             raise CapnetError(f"{self.spec.name} does not run in 8 bits")
         return graph(self.network(), self.spec.preprocessing)

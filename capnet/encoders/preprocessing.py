@@ -20,7 +20,7 @@ _SHARPNESS = 4  # the power of a tile's distance from the others that is its wei
 def to_square(image: Image.Image, steps: Preprocessing, size: int | None = None) -> Pixels:
     resample = Image.Resampling[steps.interpolation.upper()]
     size = size or steps.size
-    box = _crop_box(*image.size, steps.resize, steps.size) if steps.resize else None
+    box = _crop_box(*image.size, steps.resize, steps) if steps.resize else None
     return np.array(image.resize((size, size), resample, box=box))
 
 
@@ -30,16 +30,27 @@ def normalise(pixels: Tensor, steps: Preprocessing) -> Tensor:
     return ((pixels.float() / 255 - mean) / std).permute(0, 3, 1, 2)
 
 
-def _crop_box(width: int, height: int, resize: int, size: int) -> tuple[float, float, float, float]:
+def _crop_box(
+    width: int, height: int, resize: int, steps: Preprocessing
+) -> tuple[float, float, float, float]:
     """The crop, mapped back onto the photo: enlarging all of a thin strip first can take GBs."""
 
     def span(side: int) -> tuple[float, float]:
         resized = int(side * resize / min(width, height))
-        start = round((resized - size) / 2)
-        return start * side / resized, (start + size) * side / resized
+        margin = (resized - steps.size) / 2
+        start = math.floor(margin) if steps.crop_rounds_down else round(margin)
+        return start * side / resized, (start + steps.size) * side / resized
 
     (left, right), (top, bottom) = span(width), span(height)
     return left, top, right, bottom
+
+
+def grid_shares(side: int) -> Tensor:
+    """[grid cells, patches]: the share of each of a square's patches in each cell's mean.
+
+    As a matrix on the CPU, because MPS pools only to a size that divides the input's.
+    """
+    return adaptive_avg_pool2d(torch.eye(side**2).view(-1, side, side), GRID).flatten(1).T
 
 
 def to_tiles(image: Image.Image, steps: Preprocessing, size: int | None) -> Pixels:

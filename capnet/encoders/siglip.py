@@ -10,13 +10,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from capnet.encoders.distilled import shipped_updates, with_updates
+from capnet.encoders.preprocessing import grid_shares
 from capnet.encoders.spec import Architecture, fill
 from capnet.runtime.devices import to_device
-from capnet.storage.encoder_spec import GRID, Preprocessing, Variant
+from capnet.storage.encoder_spec import Preprocessing, Variant
 
 PUBLISHED = "google/siglip-base-patch16-224"
 REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
 SHA256 = "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8"
+# SigLIP 2 (Tschannen et al. 2025) has the same layers, and other weights and tokens.
+PUBLISHED_2 = "google/siglip2-base-patch16-224"
+REVISION_2 = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
+SHA256_2 = "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b"
 PATCH = 16
 HEAD = 64
 EPSILON = 1e-6
@@ -31,7 +36,7 @@ _DISTILLED_SPEEDS = {
     "balanced": Variant(precision="int8", size=176, distilled="siglip-176-1"),
 }
 
-# For the first release's models, and for weights that nothing was distilled from.
+# For weights that nothing was distilled from, and for models that were trained on these towers.
 _SPEEDS = {
     "fast": Variant(precision="int8", size=160, tokens=(100, 100, 84, 68, 56, 46, 40, 34, 28, 24)),
     "balanced": Variant(precision="int8", tokens=(196, 196, 196, 164, 132, 108, 88, 72, 60, 49)),
@@ -130,17 +135,10 @@ class Tower(nn.Module):
         nearest = nearest // (2 * self.side)
         return table[nearest][:, nearest].flatten(0, 1)
 
-    def cells(self) -> Tensor:
-        """[grid cells, patches]: the share of each patch in each cell's mean."""
-        # On the CPU, because MPS pools only to a size that divides the input's.
-        one_hot = torch.eye(self.side**2).view(-1, self.side, self.side)
-        shares = functional.adaptive_avg_pool2d(one_hot, GRID).flatten(1)
-        return to_device(shares, self.head.probe.device).T
-
     def forward(self, pixels: Tensor) -> Tensor:
         x = self.patch_embedding(pixels).flatten(2).transpose(1, 2).contiguous()
         x = x + self.positions().to(x.dtype)
-        cells = self.cells().expand(len(x), -1, -1)
+        cells = to_device(grid_shares(self.side), x.device).expand(len(x), -1, -1)
         sizes = None
         for block, count in self.blocks():
             x, keys = block.attend(x, sizes)
@@ -197,5 +195,5 @@ SIGLIP = Architecture(
     distilled_speeds={SHA256: _DISTILLED_SPEEDS},
     pooling_layers=2,
     fitting_similarity=0.06,
-    revisions={PUBLISHED: REVISION},
+    revisions={PUBLISHED: REVISION, PUBLISHED_2: REVISION_2},
 )

@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from capnet.encoders.graphs import Graph, Value
+from capnet.encoders.preprocessing import grid_shares
 from capnet.encoders.siglip import HEAD, PATCH, Block, Perceptron, Pooling, Tower
 from capnet.storage.encoder_spec import Preprocessing
 
@@ -21,7 +22,7 @@ def image_graph(tower: Tower, preprocessing: Preprocessing) -> bytes:
     x = g("MatMul", patches, tower.patch_embedding.weight.permute(2, 3, 1, 0).flatten(0, 2))
     x = g("Add", x, tower.positions() + tower.patch_embedding.get_parameter("bias"))
 
-    cells: Value = tower.cells()
+    cells: Value = grid_shares(side)
     tokens, sizes, bias = side**2, "", ""
     for block, count in tower.blocks():
         x, keys = attend(g, block, x, bias)

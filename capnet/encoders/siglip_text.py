@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from capnet.encoders import graphs, siglip_graph, weights
+from capnet.encoders import graphs, siglip, siglip_graph, weights
 from capnet.encoders.siglip import EPSILON, PUBLISHED, REVISION, Block, tower_tensors
 from capnet.encoders.spec import fill
 from capnet.errors import CapnetError
@@ -23,7 +23,6 @@ from capnet.storage.downloads import hub_file
 from capnet.storage.encoder_spec import EncoderSpec
 
 _LENGTH = 64
-_PAD = 1  # also the end token
 _ACCELERATOR_BATCH = 16
 
 
@@ -31,19 +30,23 @@ def tokenizer_file() -> Path:
     return hub_file(PUBLISHED, "tokenizer.json", REVISION)
 
 
-def load_tokenizer() -> Any:
+def load_tokenizer(is_siglip_2: bool = False) -> Any:
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(str(tokenizer_file()))
-    tokenizer.enable_padding(length=_LENGTH, pad_id=_PAD)
+    if is_siglip_2:
+        path, padding = hub_file(siglip.PUBLISHED_2, "tokenizer.json", siglip.REVISION_2), 0
+    else:
+        path, padding = tokenizer_file(), 1
+    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer.enable_padding(length=_LENGTH, pad_id=padding)
     tokenizer.enable_truncation(_LENGTH)
     return tokenizer
 
 
 class TextTower(nn.Module):
-    def __init__(self, width: int = 768, depth: int = 12) -> None:
+    def __init__(self, width: int = 768, depth: int = 12, tokens: int = 32000) -> None:
         super().__init__()
-        self.token_embedding = nn.Embedding(32000, width)
+        self.token_embedding = nn.Embedding(tokens, width)
         self.position_embedding = nn.Embedding(_LENGTH, width)
         self.layers: Any = nn.ModuleList(Block(width) for _ in range(depth))
         self.final_layer_norm = nn.LayerNorm(width, EPSILON)
@@ -74,12 +77,15 @@ class TextEncoder:
 
     def __init__(self, spec: EncoderSpec, device: torch.device) -> None:
         self._spec, self._device = spec, device
+        self._is_siglip_2 = spec.weights.sha256 == siglip.SHA256_2
         self._loading = threading.Lock()
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
         with exclusive(self._device):
             with self._loading:
                 tokenizer, runner = self._parts
+            if self._is_siglip_2:  # it learnt from lower case, but its tokenizer keeps capitals
+                texts = [text.lower() for text in texts]
             ids = np.array([tokenizer.encode(text).ids for text in texts], np.int64)
             if self._device.type == "cpu":
                 return np.array([runner.run(None, {"ids": row})[0] for row in ids])
@@ -94,7 +100,7 @@ class TextEncoder:
 
     @cached_property
     def _parts(self) -> tuple[Any, Any]:
-        tokenizer = load_tokenizer()
+        tokenizer = load_tokenizer(self._is_siglip_2)
         if self._device.type != "cpu":
             return tokenizer, self._tower().to(self._device)
         name = f"siglip_text-{self._spec.weights.sha256[:16]}"
@@ -103,7 +109,7 @@ class TextEncoder:
     def _tower(self) -> TextTower:
         path = weights.locate(self._spec.weights)
         with torch.device("meta"):
-            tower = TextTower()
+            tower = TextTower(tokens=256000) if self._is_siglip_2 else TextTower()
         try:
             fill(tower, tower_tensors(weights.read_state_dict(path), "text_model"))
         except ValueError as error:

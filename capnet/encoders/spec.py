@@ -48,6 +48,20 @@ class Architecture:
     fitting_similarity: float = -1.0
 
 
+def weighted_layers(network: nn.Module) -> list[str]:
+    """The names of the network's layers with weights, in order, with lists of layers opened up."""
+    lists = nn.Sequential | nn.ModuleList
+    names = []
+    for name, child in network.named_children():
+        if isinstance(child, lists):
+            names += [f"{name}.{inner}" for inner, _ in child.named_children()]
+        elif any(isinstance(module, lists) for module in child.modules()):
+            names += [f"{name}.{inner}" for inner in weighted_layers(child)]
+        else:
+            names.append(name)
+    return [name for name in names if list(network.get_submodule(name).parameters())]
+
+
 def fill(network: nn.Module, tensors: Mapping[str, Tensor]) -> nn.Module:
     """Give `network` every one of its tensors, so that none stays random."""
     wanted = network.state_dict()

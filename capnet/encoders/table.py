@@ -1,13 +1,15 @@
 """The encoders by name, and from a name and a speed to a spec."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 
 from pydantic import field_validator
 
-from capnet.encoders import convnets, siglip, siglip_graph, siglip_text, weights
+from capnet.encoders import convnets, hub_models, siglip, siglip_graph, siglip_text, weights
 from capnet.encoders.spec import SPEEDS, Architecture, Speed
 from capnet.errors import CapnetError, reason
+from capnet.storage.downloads import is_hub_id
 from capnet.storage.encoder_spec import EncoderSpec, Variant
 from capnet.storage.settings import Settings
 
@@ -29,15 +31,25 @@ class EncoderConfig(Settings):
     @field_validator("name")
     @classmethod
     def _known(cls, name: str) -> str:
-        if name not in ENCODERS:
-            raise ValueError(f"the encoders are {', '.join(ENCODERS)}")
+        if not _is_known(name):
+            raise ValueError(_choices())
         return name
 
 
-def architecture(name: str) -> Architecture:
-    if name not in ENCODERS:
-        raise CapnetError(f"unknown encoder {name!r}; the encoders are {', '.join(ENCODERS)}")
-    return ENCODERS[name]
+def _is_known(name: str) -> bool:
+    return name in ENCODERS or is_hub_id(name) or os.path.isdir(name)
+
+
+def _choices() -> str:
+    return f"the encoders are {', '.join(ENCODERS)}, and a timm or transformers id or folder"
+
+
+def architecture(spec: EncoderSpec) -> Architecture:
+    if spec.hub_model:
+        return hub_models.architecture(spec, spec.hub_model)
+    if spec.name not in ENCODERS:
+        raise CapnetError(f"unknown encoder {spec.name!r}; {_choices()}")
+    return ENCODERS[spec.name]
 
 
 def encoders_with(ability: str) -> str:
@@ -47,9 +59,15 @@ def encoders_with(ability: str) -> str:
 
 def describe(name: str, source: str | None = None, speed: str | None = None) -> EncoderSpec:
     """The spec of encoder `name` with weights from a hub id, a file or else its publisher."""
-    row = architecture(name)
+    if not _is_known(name):
+        raise CapnetError(f"unknown encoder {name!r}; {_choices()}")
+    if name in siglip.SIGLIP.revisions:  # capnet's own network for these has speeds and text
+        name, source = "siglip", source or name
     if speed:
         _check_speed(name, speed)  # before a download
+    if name not in ENCODERS:
+        return hub_models.describe(name, source or name)
+    row = ENCODERS[name]
     source = source or row.default_weights()
     pinned, config = weights.identify(source, row.revisions.get(source))
     try:
@@ -79,13 +97,13 @@ def undistilled(spec: EncoderSpec) -> EncoderSpec:
 
 
 def _cheap_towers(spec: EncoderSpec) -> Mapping[str, Variant]:
-    row = architecture(spec.name)
+    row = architecture(spec)
     distilled = row.distilled_speeds.get(spec.weights.sha256)
     return distilled if distilled and spec.distilled_speeds else row.speeds
 
 
 def _check_speed(name: str, speed: str) -> None:
-    offered = [*architecture(name).speeds, "best"]
+    offered = [*(ENCODERS[name].speeds if name in ENCODERS else ()), "best"]
     if speed not in SPEEDS:
         raise CapnetError(f"unknown speed {speed!r}; the speeds are {', '.join(SPEEDS)}")
     if speed not in offered:

@@ -47,6 +47,13 @@ def identify(source: str, revision: str | None = None) -> tuple[Weights, Descrip
     return weights, lambda: _description(beside) if beside.is_file() else {}
 
 
+def beside(weights: Weights, filename: str) -> Path:
+    """Another file of the same repository or folder."""
+    if weights.origin == "hub":
+        return hub_file(weights.source, filename, weights.revision)
+    return locate(weights).with_name(filename)
+
+
 def locate(weights: Weights) -> Path:
     """The very file that `weights` was made from, downloaded if need be."""
     if weights.origin == "hub":

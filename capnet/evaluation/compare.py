@@ -5,12 +5,14 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from capnet.datasets import Example, load_dataset
-from capnet.datasets.dataset import warn_if_trained_on
+from capnet.datasets.dataset import check_limit, subset, warn_if_trained_on
 from capnet.errors import CapnetError, PhotoError
+from capnet.evaluation.extra_metrics import MetricOptions, Objects, extra_metrics
 from capnet.evaluation.systems import open_systems
 from capnet.metrics import Scores, score_captions, segments_of
 from capnet.metrics.segments import interval_95
@@ -42,12 +44,22 @@ def compare(
     no_cache: bool = False,
     image_column: str | None = None,
     caption_column: str | None = None,
+    limit: int | None = None,
+    metrics: str | Iterable[str] | None = None,
+    objects: Objects = None,
+    synonyms: str | os.PathLike[str] | None = None,
+    **options: Any,
 ) -> dict[str, Compared]:
-    """A system is "shipped", "lead", "nearest", "article", a run folder, or "RUN:method"."""
+    """A system is "shipped", a run folder, a file of captions, or a news method.
+
+    `options` are `Captioner`'s, for every model.
+    """
+    check_limit(limit)
+    extra = extra_metrics(metrics, MetricOptions(objects, synonyms, device, no_cache))
     given = [systems] if isinstance(systems, str | os.PathLike) else systems
-    opened = open_systems([os.fspath(system) for system in given], pick_device(device), no_cache)
+    opened = open_systems([os.fspath(s) for s in given], pick_device(device), no_cache, options)
     dataset = load_dataset(data, image_column=image_column, caption_column=caption_column)
-    in_split = dataset.split(split)
+    in_split = subset(dataset.split(split), limit)
     with_articles = has_articles(in_split)
     for system in opened:
         if system.needs_article and not with_articles:
@@ -60,6 +72,10 @@ def compare(
     shuffled = shuffled_order(articles or range(len(examples)))
     with_digests = [(example, photo_digest(example.photo)) for example in examples]
 
+    def scored(texts: Sequence[str]) -> Scores:
+        photos = [str(example.photo) for example in examples]
+        return score_captions(texts, references, articles=articles, extra=extra, photos=photos)
+
     captions: dict[str, list[str]] = {}
     shuffled_scores: dict[str, Scores] = {}
     methods: dict[str, str] = {}
@@ -67,8 +83,7 @@ def compare(
         warn_if_trained_on(system.trained_on, with_digests, system.source)
         for name, pairs in system.captions(examples, shuffled).items():
             captions[name] = [caption for caption, _ in pairs]
-            with_wrong_photo = [caption for _, caption in pairs]
-            shuffled_scores[name] = score_captions(with_wrong_photo, references, articles=articles)
+            shuffled_scores[name] = scored([caption for _, caption in pairs])
             methods[name] = system.methods[name]
     captions[EMPTY] = [""] * len(examples)
 
@@ -82,7 +97,7 @@ def compare(
         ter_p = {other: wilcoxon(ter[name], ter[other]) for other in baselines if other != name}
         rivals = [other for other in captions if other != name]
         table[name] = Compared(
-            **vars(replace(score_captions(texts, references, articles=articles), skipped=skipped)),
+            **vars(replace(scored(texts), skipped=skipped)),
             shuffled=shuffled_scores.get(name),
             ter_p=ter_p,
             cider_gain={rival: interval_95(cider[name] - cider[rival]) for rival in rivals},

@@ -2,19 +2,23 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from capnet.captioner import Captioner
+from capnet.captions import Caption, DoubtPolicy
 from capnet.datasets import Example, load_dataset
 from capnet.datasets.dataset import check_limit, subset, warn_if_trained_on
 from capnet.errors import CapnetError, PhotoError
+from capnet.evaluation.extra_metrics import MetricOptions, Objects, extra_metrics
 from capnet.markup.pages import render
-from capnet.metrics import LABELS, Scores, metrics, score_captions, segments_of
+from capnet.metrics import Scores, bleu_variant, score_captions, segments_of
 from capnet.metrics.cider import cider_of_each
 from capnet.model.folder import ModelSource
+from capnet.outputs import open_writer
 from capnet.photos.find import check_output
 from capnet.photos.load import photo_digest
 from capnet.photos.thumbnails import thumbnail
@@ -40,36 +44,39 @@ def evaluate(
     image_column: str | None = None,
     caption_column: str | None = None,
     limit: int | None = None,
+    output: str | os.PathLike[str] | None = None,
+    metrics: str | Iterable[str] | None = None,
+    objects: Objects = None,
+    synonyms: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Scores:
     """Caption one split of a dataset and score the result. `options` are `Captioner`'s.
 
-    `report` names an HTML file for the scores, and the best and worst photos. `limit` takes only
-    that many photos, the same ones each time.
+    `report` names an HTML file for the scores, and the best and worst photos, and `output` a file
+    for the captions. `limit` takes only that many photos, the same ones each time.
     """
     check_limit(limit)
-    metrics(bleu)  # refuse a wrong name before the long part
+    bleu_variant(bleu)  # refuse a wrong name before the long part
+    extra = extra_metrics(metrics, MetricOptions(objects, synonyms, device, no_cache))
     if report:
         check_output(Path(report), overwrite)
     captioner = Captioner.load(model, device=device, speed=speed, no_cache=no_cache)
     request = captioner.request(**options)
-    dataset = load_dataset(data, image_column=image_column, caption_column=caption_column)
-    examples = subset(dataset.split(split), limit)
-
-    captions: list[str] = []
-    scored: list[tuple[Example, str]] = []
-    results = captioner.stream((example.photo for example in examples), **options)
-    shown = progress(results, "captioning", "photo", len(examples))
-    for example, result in zip(examples, shown, strict=True):
-        if isinstance(result, PhotoError):
-            log.warning("skipped %s", result)
-        else:
-            captions.append(result.text)
-            scored.append((example, photo_digest(example.photo)))
-    if not captions:
-        raise CapnetError(f"{data}: no photo of the {split} split can be read")
+    saving = open_writer(None, Path(output), DoubtPolicy(), overwrite=overwrite) if output else None
+    with saving or nullcontext() as writer:
+        dataset = load_dataset(data, image_column=image_column, caption_column=caption_column)
+        examples = subset(dataset.split(split), limit)
+        results = _captioned(captioner, examples, options)
+        if not results:
+            raise CapnetError(f"{data}: no photo of the {split} split can be read")
+        if writer:
+            writer.write(caption for _, caption in results)
+    captions = [caption.text for _, caption in results]
+    scored = [(example, photo_digest(example.photo)) for example, _ in results]
     warn_if_trained_on(captioner.model.trained_on, scored, "the model")
-    scores = score_captions(captions, [example.captions for example, _ in scored], bleu)
+    references = [example.captions for example, _ in scored]
+    photos = [str(example.photo) for example, _ in scored]
+    scores = score_captions(captions, references, bleu, extra=extra, photos=photos)
     signature = f"{scores.signature}|split:{split}|{request}" + (f"|speed:{speed}" if speed else "")
     signature += f"|limit:{limit}" if limit else ""
     skipped = dataset.skipped + len(examples) - len(captions)
@@ -78,6 +85,20 @@ def evaluate(
         page = _report(scores, captions, [example for example, _ in scored])
         write_bytes(Path(report), page.encode())
     return scores
+
+
+def _captioned(
+    captioner: Captioner, examples: Sequence[Example], options: dict[str, Any]
+) -> list[tuple[Example, Caption]]:
+    results = captioner.stream((example.photo for example in examples), **options)
+    shown = progress(results, "captioning", "photo", len(examples))
+    captioned = []
+    for example, result in zip(examples, shown, strict=True):
+        if isinstance(result, PhotoError):
+            log.warning("skipped %s", result)
+        else:
+            captioned.append((example, result))
+    return captioned
 
 
 def _report(scores: Scores, captions: Sequence[str], examples: Sequence[Example]) -> str:
@@ -95,6 +116,6 @@ def _report(scores: Scores, captions: Sequence[str], examples: Sequence[Example]
             "others": examples[i].captions,
         }
 
-    rows = [(label, scores.cell(name)) for name, label in LABELS.items()]
+    rows = [(label, scores.cell(name)) for name, label in scores.labels.items()]
     sections = [("Best", list(map(figure, best))), ("Worst", list(map(figure, worst)))]
     return render("report", scores.images, rows, scores.signature, sections)

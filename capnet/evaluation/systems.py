@@ -1,24 +1,29 @@
 """What a SYSTEM of `capnet compare` names, as something that captions a split."""
 
 import functools
+import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
 from capnet.captioner import Captioner
 from capnet.datasets import Example
 from capnet.errors import CapnetError, PhotoError
-from capnet.model.folder import load_model
+from capnet.evaluation.score import captions_for
+from capnet.model.folder import CONFIG_FILE, WEIGHTS_FILE, load_model
 from capnet.news.article.writer import ARTICLE_METHODS
 from capnet.news.captioner import NewsCaptioner
 from capnet.news.language import analyse
 from capnet.news.model import NewsModel, is_news_model, load_news_model
 from capnet.news.paper.visual import Describer
+from capnet.request import Request
 from capnet.runtime.progress import progress
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -36,9 +41,12 @@ class System:
 
 
 def open_systems(
-    specs: Sequence[str], device: torch.device, no_cache: bool = False
+    specs: Sequence[str], device: torch.device, no_cache: bool, options: Mapping[str, Any]
 ) -> list[System]:
-    """Load everything first, so that a wrong name is told before any work."""
+    """Load everything first, so that a wrong name is told before any work.
+
+    `options` are those of `Captioner.caption`, for the systems that take them.
+    """
     specs = list(dict.fromkeys(specs))
     whole_runs = {spec: load_news_model(Path(spec)) for spec in specs if is_news_model(Path(spec))}
     offered = [method for model in whole_runs.values() for method in model.methods]
@@ -61,21 +69,43 @@ def open_systems(
             if method not in model.methods:
                 raise CapnetError(f"{spec}: that model has only {', '.join(model.methods)}")
             systems.append(_news(spec, model, {spec: method}, device, no_cache))
+        elif os.path.isfile(spec) and Path(spec).name not in (CONFIG_FILE, WEIGHTS_FILE):
+            systems.append(_captions_file(spec))
         else:
             taken = spec in (*offered, *ARTICLE_METHODS, "empty")
-            systems.append(_neural(spec, f"./{spec}" if taken else spec, device, no_cache))
+            systems.append(_neural(spec, f"./{spec}" if taken else spec, device, no_cache, options))
     if not systems:
         raise CapnetError("name at least one system")
     return systems
 
 
-def _neural(spec: str, name: str, device: torch.device, no_cache: bool) -> System:
+def _captions_file(spec: str) -> System:
+    def captions(examples: Sequence[Example], shuffled: Sequence[int]) -> CaptionPairs:
+        photos = [example.photo.absolute() for example in examples]
+        found = captions_for(Path(spec), photos, Path(os.path.commonpath(photos)))
+        if (missing := found.count(None)) == len(found):
+            raise CapnetError(f"{spec}: it names none of these photos, such as {photos[0].name}")
+        if missing:
+            log.warning("%s: no caption for %d photo(s), which score as empty", spec, missing)
+        return {spec: _with_shuffled([text or "" for text in found], shuffled)}
+
+    return System(spec, {spec: "file"}, False, frozenset(), captions)
+
+
+def _with_shuffled(texts: Sequence[str], shuffled: Sequence[int]) -> list[tuple[str, str]]:
+    return [(text, texts[other]) for text, other in zip(texts, shuffled, strict=True)]
+
+
+def _neural(
+    spec: str, name: str, device: torch.device, no_cache: bool, options: Mapping[str, Any]
+) -> System:
     model = load_model(spec)
+    Request(model, **options)  # wrong options are refused now
 
     def captions(examples: Sequence[Example], shuffled: Sequence[int]) -> CaptionPairs:
         photos = progress([example.photo for example in examples], name, "photo")
-        texts = [c.text for c in Captioner(model, device, no_cache=no_cache).caption(photos)]
-        return {name: [(text, texts[other]) for text, other in zip(texts, shuffled, strict=True)]}
+        results = Captioner(model, device, no_cache=no_cache).caption(photos, **options)
+        return {name: _with_shuffled([caption.text for caption in results], shuffled)}
 
     return System(spec, {name: model.config.architecture}, False, model.trained_on, captions)
 

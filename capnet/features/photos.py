@@ -10,21 +10,24 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeVar
+from itertools import chain, islice
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from PIL import Image
 
 from capnet.datasets import Example
+from capnet.datasets.files import with_shards_opened
 from capnet.encoders import Encoder
 from capnet.encoders.spec import Features, Pixels
-from capnet.errors import PhotoError
+from capnet.errors import CapnetError, PhotoError
 from capnet.features.cache import FeatureCache
 from capnet.model.folder import TrainedModel
+from capnet.photos.find import find_photos
 from capnet.photos.load import InMemory, Photo, pixel_revision, read_photo_bytes
 from capnet.runtime.devices import exclusive, to_device
+from capnet.runtime.processes import Shard
 from capnet.runtime.progress import progress
 from capnet.runtime.workers import workers
 
@@ -40,6 +43,18 @@ def open_encoder(
     model: TrainedModel, device: torch.device, speed: str | None = None, no_cache: bool = False
 ) -> Encoder:
     return Encoder(model.encoder, device, speed, model.tuned, no_cache=no_cache)
+
+
+def photos_of_shard(paths: list[Any], shard: str | None) -> Iterator[Any]:
+    """This process's share of the photos. It is an error if there are none to share."""
+
+    def all_photos() -> Iterator[Any]:
+        photos = find_photos(with_shards_opened(paths))
+        if (first := next(photos, None)) is None:
+            raise CapnetError(f"no photos in {', '.join(map(str, paths)) or 'standard input'}")
+        yield from chain([first], photos)
+
+    return (Shard.of_job() if shard is None else Shard.parse(shard)).share(all_photos())
 
 
 def in_chunks(items: Iterable[T]) -> Iterator[list[T]]:

@@ -8,6 +8,8 @@ import numpy as np
 
 from capnet.metrics.segments import Metric, Ngram, Numbers, Segment, ngrams
 
+_LABELS = {f"bleu{n}": f"BLEU-{n}" for n in range(1, 5)}
+
 
 def _statistics(segments: Sequence[Segment], fewest_ngrams: int) -> Numbers:
     rows = []
@@ -34,6 +36,6 @@ def _scores(sums: Numbers) -> dict[str, Numbers]:
 
 # NLTK counts one n-gram for a caption too short to have any; the COCO toolkit counts none.
 BLEU_VARIANTS = {
-    "coco": Metric(partial(_statistics, fewest_ngrams=0), _scores),
-    "nltk": Metric(partial(_statistics, fewest_ngrams=1), _scores),
+    "coco": Metric(_LABELS, partial(_statistics, fewest_ngrams=0), _scores),
+    "nltk": Metric(_LABELS, partial(_statistics, fewest_ngrams=1), _scores),
 }

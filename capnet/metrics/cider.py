@@ -70,4 +70,4 @@ def cider_of_each(segments: Sequence[Segment]) -> list[float]:
     return [cider.scores([segment.caption], segment.references)[0] for segment in segments]
 
 
-CIDER = mean_of("cider", cider_of_each)
+CIDER = mean_of("cider", "CIDEr-D", cider_of_each)

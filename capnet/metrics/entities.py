@@ -42,6 +42,7 @@ def _statistics(segments: Sequence[Segment]) -> Numbers:
 
 
 NAMES = Metric(
+    {"name_precision": "names P", "name_recall": "names R"},
     _statistics,
     lambda sums: {
         "name_precision": 100 * sums[..., 0] / np.maximum(sums[..., 1], 1),

@@ -25,4 +25,6 @@ def _rouge_l(segment: Segment) -> float:
     return 100 * (1 + _BETA**2) * precision * recall / (recall + _BETA**2 * precision)
 
 
-ROUGE_L = mean_of("rouge_l", lambda segments: [_rouge_l(segment) for segment in segments])
+ROUGE_L = mean_of(
+    "rouge_l", "ROUGE-L", lambda segments: [_rouge_l(segment) for segment in segments]
+)

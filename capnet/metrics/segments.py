@@ -22,23 +22,33 @@ class Segment:
     caption: Sequence[str]
     references: Sequence[Sequence[str]]
     names: frozenset[str] = frozenset()  # the words that are names in its article and references
+    photo: str = ""  # its path, or else its name
 
 
 @dataclass(frozen=True)
 class Metric:
+    labels: dict[str, str]  # of its scores, as tables show them
     statistics: Callable[[Sequence[Segment]], Numbers]  # [segments, k]
     scores: Callable[[Numbers], dict[str, Numbers]]  # from sums [..., k]
+    needs_references: bool = True
 
     def __call__(self, segments: Sequence[Segment]) -> dict[str, float]:
         sums = self.statistics(segments).sum(axis=0)
         return {name: float(value) for name, value in self.scores(sums).items()}
 
 
-def mean_of(name: str, values: Callable[[Sequence[Segment]], Sequence[float]]) -> Metric:
+def mean_of(
+    name: str,
+    label: str,
+    values: Callable[[Sequence[Segment]], Sequence[float]],
+    needs_references: bool = True,
+) -> Metric:
     """The metric that averages one value for each segment."""
     return Metric(
+        {name: label},
         lambda segments: np.array([(value, 1.0) for value in values(segments)]),
         lambda sums: {name: sums[..., 0] / sums[..., 1]},
+        needs_references,
     )
 
 

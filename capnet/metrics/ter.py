@@ -22,4 +22,6 @@ def _statistics(segments: Sequence[Segment]) -> Numbers:
     return np.array(rows, np.float64)
 
 
-TER = Metric(_statistics, lambda sums: {"ter": sums[..., 0] / np.maximum(sums[..., 1], 1e-9)})
+TER = Metric(
+    {"ter": "TER"}, _statistics, lambda sums: {"ter": sums[..., 0] / np.maximum(sums[..., 1], 1e-9)}
+)

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from capnet.model.config import ModelConfig
+from capnet.model.language import LANGUAGE_ENCODERS, State
 from capnet.model.parts import ConfidenceWeights, ImageProjection
 from capnet.runtime.devices import full_precision
-
-State = tuple[Tensor, Tensor]  # the LSTM's output and cell, each [captions, hidden]
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class ImageContext:
 
 
 class RowLayout(NamedTuple):
-    """Where LSTM states lie in a table that has `width` places for each photo."""
+    """Where the words' states lie in a table that has `width` places for each photo."""
 
     place: Tensor  # [rows], counted along the whole table
     width: int
@@ -76,14 +75,14 @@ class CaptionModel(nn.Module, ABC):
     rarity: Tensor  # each word's inverse document frequency over the training photos
 
     def __init__(
-        self, config: ModelConfig, vocabulary: int, encoder_dim: int, lstm_inputs: int
+        self, config: ModelConfig, vocabulary: int, encoder_dim: int, language_inputs: int
     ) -> None:
         super().__init__()
         self.learnt = vocabulary  # how many tokens have weights of their own
         self.image = ImageProjection(encoder_dim, config)
         self.embedding = nn.Embedding(vocabulary, config.embedding)
         nn.init.normal_(self.embedding.weight, std=0.3)
-        self.lstm = nn.LSTM(lstm_inputs, config.hidden, batch_first=True)
+        self.language = LANGUAGE_ENCODERS[config.language](language_inputs, config)
         self.norm = nn.LayerNorm(config.hidden)
         self.dropout = nn.Dropout(config.inner_dropout)
         self.register_buffer("rarity", torch.ones(vocabulary))
@@ -97,7 +96,7 @@ class CaptionModel(nn.Module, ABC):
     def encode_words(
         self, words: Tensor, state: State | None, image: ImageContext, photo: Tensor
     ) -> tuple[Tensor, State]:
-        """The states [captions, time, hidden] after each of `words`, and the LSTM's last state.
+        """The states [captions, time, hidden] after each of `words`, and the `State` to go on from.
 
         `photo` [captions] says which photo each caption is for.
         """
@@ -147,14 +146,12 @@ class CaptionModel(nn.Module, ABC):
         merged = self.merge(image, states.flatten(0, 1), rows)
         return self.logits(image, merged).unflatten(0, words.shape)
 
-    def _lstm_states(self, inputs: Tensor, state: State | None) -> tuple[Tensor, State]:
-        inputs = self.dropout(inputs)
-        if state is None or inputs.shape[1] > 1:
-            first = None if state is None else (state[0][None], state[1][None])
-            # Autocast gives cuDNN's LSTM float16 even for bfloat16, where no loss is scaled.
-            with full_precision(inputs.device):
-                states, (output, cell) = self.lstm(inputs, first)
-            return self.norm(states), (output[0], cell[0])
-        # For one word, the whole-sequence kernel spends longer arranging weights than using them.
-        output, cell = torch.lstm_cell(inputs[:, 0], state, *self.lstm.parameters())
-        return self.norm(output)[:, None], (output, cell)
+    def without_dropout(self) -> None:
+        """As `eval`, but gradients can still be taken: cuDNN has none for an RNN in that mode."""
+        self.eval().language.train(isinstance(self.language, nn.RNNBase))
+
+    def _read(self, inputs: Tensor, state: State | None) -> tuple[Tensor, State]:
+        # Autocast gives cuDNN's RNNs float16 even for bfloat16, where no loss is scaled.
+        with full_precision(inputs.device):
+            outputs, state_after = self.language(self.dropout(inputs), state)
+        return self.norm(outputs), state_after

@@ -12,12 +12,14 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 
 class ModelConfig(Settings):
     architecture: Literal["merge", "gated", "inject"] = "merge"
+    language: Literal["lstm", "gru", "transformer"] = "lstm"
+    layers: int = Field(default=1, ge=1, le=48)  # of the language encoder
     embedding: Width = 256
     hidden: Width = 256
     image: Width = 256
     feed_forward: tuple[Width, ...] = (256,)
     dropout: Rate = 0.4  # before the softmax layer
-    inner_dropout: Rate = 0.2  # on embeddings, LSTM states and the image vector
+    inner_dropout: Rate = 0.2  # on embeddings, the language encoder's outputs and the image vector
     tied: bool = True  # gated only: the softmax layer's weights are the embedding's
     attention_heads: int = Field(default=0, ge=0)  # gated only
     word_hints: bool = False  # gated only: how near each word is to the photo, by the text tower

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +24,7 @@ from capnet.text.names import NameList
 from capnet.text.tokens import Tokenizer
 from capnet.text.vocabulary import Vocabulary
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 SHIPPED = Path(__file__).parents[1] / "assets" / "model"
@@ -56,8 +57,8 @@ class TrainedModel:
         return self.vocabulary.tokenizer.join(words)
 
 
-def refuse_to_overwrite(folder: Path) -> None:
-    for name in (CONFIG_FILE, WEIGHTS_FILE):
+def refuse_to_overwrite(folder: Path, *other_files: str) -> None:
+    for name in (CONFIG_FILE, WEIGHTS_FILE, *other_files):
         if (folder / name).exists():
             raise CapnetError(f"{folder / name}: training would overwrite this. Change `out`")
 
@@ -117,10 +118,12 @@ def load_model(source: ModelSource = None) -> TrainedModel:
 
 
 def migrated_weights(tensors: dict[str, torch.Tensor], version: int) -> dict[str, torch.Tensor]:
-    """With the tensors that an open vocabulary of version 2 lacks. As zeros they change nothing."""
+    """A network's tensors, or its optimiser's, as today's version has them."""
+    if version < 4:
+        tensors = {re.sub(r"^lstm\.", "language.", name): t for name, t in tensors.items()}
     if version > 2 or "open_key.weight" not in tensors:
         return tensors
-    added = {
+    added = {  # to an open vocabulary; as zeros they change nothing
         "chance_weights": torch.zeros(3, CHANCE_INPUTS),
         "uncounted_key": torch.zeros_like(tensors["open_key.weight"][0]),
         "own_shift": torch.zeros_like(tensors["from_image.bias"]),

@@ -81,7 +81,7 @@ class WordHints(nn.Module):
 
 
 class GatedModel(MergeModel):
-    embedding_gain = 8.0  # output weights must be small to learn fast, and the LSTM's input not
+    embedding_gain = 8.0  # the embedding is tied to the output weights, which start small
 
     def __init__(self, config: ModelConfig, vocabulary: int, encoder_dim: int) -> None:
         super().__init__(config, vocabulary, encoder_dim)
@@ -123,7 +123,7 @@ class GatedModel(MergeModel):
     def attention_maps(self, features: Tensor, words: Tensor) -> Tensor:
         """[time, GRID, GRID]: one photo's attention after each of `words`, over all heads."""
         assert self.attention is not None
-        states, _ = self.run_lstm(words[None])
+        states, _ = self.read_words(words[None])
         rows = RowLayout(torch.arange(len(words), device=words.device), len(words))
         weights = self.attention.weights(self.encode_image(features[None]), states[0], rows)
         return weights[0].mean(dim=0).view(-1, GRID, GRID)

@@ -8,8 +8,9 @@ words ─ embedding ─────────┘
 import torch
 from torch import Tensor
 
-from capnet.model.base import CaptionModel, ImageContext, Merged, RowLayout, State
+from capnet.model.base import CaptionModel, ImageContext, Merged, RowLayout
 from capnet.model.config import ModelConfig
+from capnet.model.language import State
 from capnet.model.parts import FeedForward
 
 
@@ -24,7 +25,7 @@ class InjectModel(CaptionModel):
         self, words: Tensor, state: State | None, image: ImageContext, photo: Tensor
     ) -> tuple[Tensor, State]:
         projection = image.vector.index_select(0, photo)[:, None].expand(-1, words.shape[1], -1)
-        return self._lstm_states(torch.cat([self.embedding(words), projection], dim=2), state)
+        return self._read(torch.cat([self.embedding(words), projection], dim=2), state)
 
     def merge(self, image: ImageContext, states: Tensor, rows: RowLayout) -> Merged:
         return Merged(self.feed_forward(self.dropout(states)), rows.photo)

@@ -3,27 +3,30 @@
 image vector ─ projection ─┐
                            ├─ concatenation ─ feed-forward ─ softmax
 words ─ embedding ─ LSTM ──┘
+
+The LSTM is `language`, which can also be a GRU or a Transformer.
 """
 
 import torch
 from torch import Tensor
 
-from capnet.model.base import CaptionModel, ImageContext, Merged, RowLayout, State
+from capnet.model.base import CaptionModel, ImageContext, Merged, RowLayout
 from capnet.model.config import ModelConfig
+from capnet.model.language import State
 from capnet.model.parts import FeedForward
 
 
 class MergeModel(CaptionModel):
-    """Words, embedding and LSTM: the half that every kind of merge layer shares."""
+    """Words, embedding and language encoder: the half that every kind of merge layer shares."""
 
     states_depend_on_photo = False
 
     def __init__(self, config: ModelConfig, vocabulary: int, encoder_dim: int) -> None:
-        super().__init__(config, vocabulary, encoder_dim, lstm_inputs=config.embedding)
+        super().__init__(config, vocabulary, encoder_dim, language_inputs=config.embedding)
 
-    def run_lstm(self, words: Tensor, state: State | None = None) -> tuple[Tensor, State]:
+    def read_words(self, words: Tensor, state: State | None = None) -> tuple[Tensor, State]:
         """The image is no argument, so one sentence's states serve every photo."""
-        return self._lstm_states(self.embed(words), state)
+        return self._read(self.embed(words), state)
 
     def embed(self, words: Tensor) -> Tensor:
         return self.embedding(words) * self.embedding_gain  # [captions, time, embedding]
@@ -31,7 +34,7 @@ class MergeModel(CaptionModel):
     def encode_words(
         self, words: Tensor, state: State | None, image: ImageContext, photo: Tensor
     ) -> tuple[Tensor, State]:
-        return self.run_lstm(words, state)
+        return self.read_words(words, state)
 
 
 class ConcatenatingModel(MergeModel):

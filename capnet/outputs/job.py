@@ -9,9 +9,10 @@ from typing import Any
 from capnet.captioner import Captioner
 from capnet.captions import Caption, DoubtPolicy
 from capnet.errors import CapnetError, PhotoError
+from capnet.features.photos import photos_of_shard
 from capnet.outputs import Writer, open_writer
 from capnet.outputs.embedding import EmbeddingWriter
-from capnet.photos.tally import Tally, photos_of_shard
+from capnet.photos.tally import Tally
 from capnet.storage.files import user_path
 
 log = logging.getLogger(__name__)

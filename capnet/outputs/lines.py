@@ -120,9 +120,9 @@ class Csv(FileFormat):
             name = as_json(name)
         rows = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
         for rank, ranked in enumerate((caption, *caption.alternatives), 1):
-            cells = name, _FORMULA.sub("'", doubt.shown_text(ranked))
+            cells = name, spreadsheet_text(doubt.shown_text(ranked))
             numbers = round(ranked.confidence, 4), round(ranked.logprob, 4), rank
-            keywords = [_FORMULA.sub("'", ", ".join(ranked.keywords))] if self.with_keywords else []
+            keywords = [spreadsheet_text(", ".join(ranked.keywords))] if self.with_keywords else []
             rows.writerow([*cells, *numbers, int(doubt.is_doubtful(ranked)), *keywords])
         return text.getvalue()
 
@@ -177,6 +177,11 @@ def _is_start_of(pattern: str, text: str) -> bool:
 def _existing(images: list[str], text: str) -> ExistingResults:
     """An editor may have saved `text` without its last line end."""
     return ExistingResults(images, text, "\n" if text and not text.endswith("\n") else "")
+
+
+def spreadsheet_text(text: str) -> str:
+    """So that no spreadsheet takes it for a formula."""
+    return _FORMULA.sub("'", text)
 
 
 def one_line(text: str) -> str:

@@ -1,4 +1,7 @@
-"""Pictures with more than 8 bits a sample, as scanners, microscopes and renderers write them."""
+"""Pictures with more than 8 bits a sample, as scanners, microscopes and renderers write them.
+
+Pillow keeps only the high byte of 16-bit colour, so a camera's 12 bits come out nearly black.
+"""
 
 import io
 import sys

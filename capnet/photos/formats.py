@@ -1,4 +1,7 @@
-"""Opening a picture file with Pillow, without changing any of its process-wide settings."""
+"""Opening a picture file with Pillow, without changing any of its process-wide settings.
+
+`Image.open` refuses a phone's 200 megapixels, unless its limit is lifted for the whole process.
+"""
 
 import io
 import struct

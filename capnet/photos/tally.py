@@ -2,12 +2,9 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from capnet.errors import CapnetError, PhotoError
-from capnet.photos.find import find_photos
-from capnet.runtime.processes import Shard
 from capnet.runtime.progress import progress
 
 log = logging.getLogger(__name__)
@@ -33,15 +30,3 @@ class Tally:
     @property
     def status(self) -> int:
         return int(self.skipped > 0)
-
-
-def photos_of_shard(paths: list[Any], shard: str | None) -> Iterator[Any]:
-    """This process's share of the photos. It is an error if there are none to share."""
-
-    def all_photos() -> Iterator[Any]:
-        photos = find_photos(paths)
-        if (first := next(photos, None)) is None:
-            raise CapnetError(f"no photos in {', '.join(map(str, paths)) or 'standard input'}")
-        yield from chain([first], photos)
-
-    return (Shard.of_job() if shard is None else Shard.parse(shard)).share(all_photos())

@@ -3,8 +3,8 @@
 import logging
 import os
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
 import torch
@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _one_thread = threading.RLock()
+_switching = threading.Lock()
+_tf32_before: list[bool] = []
 
 
 def pick_device(name: str | torch.device | None = None) -> torch.device:
@@ -71,11 +73,36 @@ def exclusive(device: torch.device) -> AbstractContextManager[object]:
     return nullcontext() if backend(device).is_thread_safe else _one_thread
 
 
-def full_precision(device: torch.device) -> AbstractContextManager[object]:
-    """A break from mixed precision, if that is on."""
-    if torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(device.type):
-        return torch.autocast(device.type, enabled=False)
-    return nullcontext()
+@contextmanager
+def without_tf32(device: torch.device) -> Iterator[None]:
+    """By default, cuDNN rounds the fp32 inputs of convolutions and RNNs to 10 bits.
+
+    Its switch is one for the whole process, so the last thread to leave puts it back.
+    """
+    if device.type != "cuda":
+        yield
+        return
+    with _switching:
+        _tf32_before.append(torch.backends.cudnn.allow_tf32)
+        torch.backends.cudnn.allow_tf32 = False
+    try:
+        yield
+    finally:
+        with _switching:
+            torch.backends.cudnn.allow_tf32 = _tf32_before.pop()
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """True fp32, with a break from mixed precision if that is on."""
+    is_mixed = torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(
+        device.type
+    )
+    with (
+        torch.autocast(device.type, enabled=False) if is_mixed else nullcontext(),
+        without_tf32(device),
+    ):
+        yield
 
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:

@@ -66,7 +66,7 @@ class Library:
         self._vocabulary = model.vocabulary
         encoder = open_encoder(model, device, speed, no_cache)
         self._extractor = Extractor(encoder, need_cache=False, hold=True)
-        has_tower = architecture(encoder.spec.name).text
+        has_tower = architecture(encoder.spec).text
         self._embed = TextEmbedder(encoder, need_cache=False) if has_tower else None
         self._path = None if no_cache else index_path(folder, encoder.spec)
         dim = encoder.shape[-1]
@@ -121,7 +121,7 @@ class Library:
         if self._embed:  # it reads any word, in the model's vocabulary or not
             similarity = vectors @ self._embed([query])[0]
             prior = prior + _SIMILARITY_WEIGHT * similarity
-            least = architecture(self._extractor.encoder.spec.name).fitting_similarity
+            least = architecture(self._extractor.encoder.spec).fitting_similarity
             fits = (similarity >= least) | matches.has_all | (not only_fitting)
             rough, count = prior.where(fits, -math.inf), _SHORTLIST
         elif any(word in self._vocabulary for word in words):

@@ -19,7 +19,7 @@ class Query:
         self._network = network
         ids = torch.tensor([Vocabulary.START, *words], device=network.rarity.device)
         known = ids[1:] != Vocabulary.UNKNOWN
-        self._states = network.run_lstm(ids[None])[0][0, :-1][known]
+        self._states = network.read_words(ids[None])[0][0, :-1][known]
         self._targets = ids[1:][known]
 
     def logprobs(self, features: Tensor) -> Tensor:

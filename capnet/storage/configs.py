@@ -56,6 +56,15 @@ def parse_override(text: str) -> tuple[str, Any]:
         return key.strip(), value
 
 
+def parse_values(text: str) -> tuple[str, list[Any]]:
+    """`key=a,b`, where the values are a YAML list without its brackets."""
+    key, equals, values = text.partition("=")
+    _, parsed = parse_override(f"{key}=[{values}]")
+    if not (equals and isinstance(parsed, list)):
+        raise CapnetError(f"`vary` {text}: write key=values, as in model.language=lstm,gru")
+    return key.strip(), parsed
+
+
 def _find(source: str | os.PathLike[str]) -> Path:
     path = Path(source)
     if path.is_file():

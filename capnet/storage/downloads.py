@@ -8,12 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.error import HTTPError, URLError
 
-import torch
-
 from capnet.errors import CapnetError, reason
 from capnet.storage.files import cache_root
 
 _FILE_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin")
+_BY_HAND = "fetch that file on another and put it at"
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS)
 
 
@@ -48,11 +47,27 @@ def hub_file(
             for _, copy in _cached_copies(repo, filename):
                 return copy
         url = f"https://huggingface.co/{repo}/resolve/{revision or 'main'}/{filename}"
-        raise _failure(url, by_hand, error, "HF_HOME") from error
+        raise _failure(url, f"{_BY_HAND} {by_hand}", error, "HF_HOME") from error
     for other in along:
         with suppress(CapnetError):
             hub_file(repo, other, revision)
     return path
+
+
+def dataset_snapshot(repo: str, revision: str, folder: Path) -> None:
+    """All of a dataset's files, into `folder`. Those that are there already are kept."""
+    import huggingface_hub
+
+    try:
+        # Asked first, because offline `snapshot_download` takes a part of the files for all.
+        commit = huggingface_hub.dataset_info(repo, revision=revision).sha
+        huggingface_hub.snapshot_download(
+            repo, repo_type="dataset", revision=commit, local_dir=folder
+        )
+    except Exception as error:  # the hub client's types differ between its versions
+        url = f"https://huggingface.co/datasets/{repo}"
+        offline = "download it on another, and give its folder as `data`"
+        raise _failure(url, offline, error, "CAPNET_CACHE") from error
 
 
 def hub_commit(repo: str, path: Path) -> str | None:
@@ -80,6 +95,8 @@ def url_file(url: str) -> Path:
     filename = url.rsplit("/", 1)[-1]
     if (by_hand := placed_by_hand(filename)).is_file():
         return by_hand
+    import torch
+
     path = Path(torch.hub.get_dir()) / "checkpoints" / filename  # shared with torchvision
     if not path.is_file():
         checksum = torch.hub.HASH_REGEX.search(filename)
@@ -87,7 +104,7 @@ def url_file(url: str) -> Path:
             path.parent.mkdir(parents=True, exist_ok=True)
             torch.hub.download_url_to_file(url, str(path), checksum[1] if checksum else None)
         except Exception as error:
-            raise _failure(url, by_hand, error, "TORCH_HOME") from error
+            raise _failure(url, f"{_BY_HAND} {by_hand}", error, "TORCH_HOME") from error
     return path
 
 
@@ -95,7 +112,7 @@ def placed_by_hand(*parts: str) -> Path:
     return cache_root().joinpath("weights", *parts)
 
 
-def _failure(url: str, by_hand: Path, error: Exception, home_variable: str) -> CapnetError:
+def _failure(url: str, if_offline: str, error: Exception, home_variable: str) -> CapnetError:
     """What went wrong, with the advice that fits it."""
     from huggingface_hub.errors import GatedRepoError
 
@@ -109,17 +126,14 @@ def _failure(url: str, by_hand: Path, error: Exception, home_variable: str) -> C
         advice = "the repository is gated. Accept its terms on its page, and set HF_TOKEN"
     elif status in (401, 403, 404):
         advice = f"it does not exist, or is private (HTTP {status}). Check its name"
-        if home_variable == "HF_HOME":
+        if home_variable != "TORCH_HOME":
             advice += ", or set HF_TOKEN"
     elif status:
         advice = f"the server answered HTTP {status}. Try again later"
     elif disk_error and not is_network:
         advice = f"{disk_error}. Mend that, or set {home_variable} to another folder"
     else:
-        advice = (
-            f"{reason(causes[-1]).rstrip('.')}. If this machine is offline, fetch that file on "
-            f"another and put it at {by_hand}"
-        )
+        advice = f"{reason(causes[-1]).rstrip('.')}. If this machine is offline, {if_offline}"
     return CapnetError(f"cannot download {url}: {advice}")
 
 

@@ -2,17 +2,26 @@
 
 import hashlib
 import json
+from pathlib import PurePath
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import PositiveInt, model_serializer
 
 from capnet.storage.settings import Settings
 
 GRID = 7  # patch features are pooled to this many a side
 
 
-class Preprocessing(Settings):
+class _Record(Settings):
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: Any) -> dict[str, Any]:
+        """What only models from the hub use is left out of other encoders' files and cache keys."""
+        unused = "crop_rounds_down", "hub_model"
+        return {key: value for key, value in dump(self).items() if value or key not in unused}
+
+
+class Preprocessing(_Record):
     """Resize the short side to `resize` and crop the middle; with no `resize`, squash."""
 
     size: PositiveInt
@@ -20,6 +29,7 @@ class Preprocessing(Settings):
     interpolation: Literal["bilinear", "bicubic"]
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
+    crop_rounds_down: bool = False  # its offset, as in transformers; torchvision takes the nearest
 
     @property
     def min_side(self) -> int:
@@ -46,7 +56,16 @@ class Variant(Settings):
     distilled: str | None = None  # the shipped updates that were trained for this shape
 
 
-class EncoderSpec(Settings):
+class HubModel(Settings):
+    """A network that timm or transformers builds."""
+
+    config: str  # its config.json
+    dim: PositiveInt
+    has_patches: bool
+    pooling_layers: int
+
+
+class EncoderSpec(_Record):
     name: str
     weights: Weights
     preprocessing: Preprocessing
@@ -54,6 +73,7 @@ class EncoderSpec(Settings):
     output: Literal["pooled", "patches", "text"] = "pooled"
     tuned: str | None = None  # the SHA-256 of the tensors that a model trained in their place
     distilled_speeds: bool = False  # whether `--speed` picks a distilled tower or a published one
+    hub_model: HubModel | None = None
 
     @property
     def min_side(self) -> int:
@@ -70,10 +90,10 @@ class EncoderSpec(Settings):
     def identity(self) -> dict[str, Any]:
         """Two specs with the same identity give the same features."""
         fields = self.model_dump(mode="json", exclude={"distilled_speeds"})
-        if not self.variant.distilled:  # the first release's keys were made without it
+        if not self.variant.distilled:  # stored keys of undistilled towers lack it
             del fields["variant"]["distilled"]
         return fields | {"weights": self.weights.sha256}
 
     def cache_name(self) -> str:
         key = hashlib.sha256(json.dumps(self.identity(), sort_keys=True).encode()).hexdigest()
-        return f"{self.name}-{key[:16]}"
+        return f"{PurePath(self.name).name}-{key[:16]}"

@@ -1,11 +1,12 @@
 """Groups of settings that are checked when they are made, with errors in plain words."""
 
+import difflib
 from collections.abc import Callable
 from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
-from capnet.errors import CapnetError, nearest
+from capnet.errors import CapnetError
 
 Key = tuple[str, ...]
 
@@ -48,8 +49,10 @@ class Settings(BaseModel):
         name = ".".join(key)
         if problem["type"] == "extra_forbidden":
             valid = cls.keys()
-            last = nearest(key[-1].lower(), [k[-1] for k in valid])
-            alike = [k for k in valid if k[-1] == last]
+            near = difflib.get_close_matches(key[-1].lower(), [k[-1] for k in valid], 1, 0.7)
+            if not near:
+                return f"unknown key {name!r}"
+            alike = [k for k in valid if k[-1] == near[0]]
             meant = ".".join(next((k for k in alike if k[:1] == key[:1]), alike[0]))
             return f"unknown key {name!r}; the nearest valid one is {meant!r}"
         if problem["type"] == "missing":

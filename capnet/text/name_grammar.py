@@ -28,7 +28,7 @@ class TaughtName:
         is_uncounted = head and (names.named(head).number != "count" or is_plural(head, names))
         if is_uncounted and not article:
             return cls(text, "", text, general)
-        return cls(text, article.lower() or article_for(text), _plural(text, names), general)
+        return cls(text, article.lower() or article_for(text), plural(text, names), general)
 
     def alone(self) -> list[str]:
         return [self.article, self.text] if self.article else [self.text]
@@ -93,7 +93,7 @@ def is_capitalised(text: str) -> bool:
     return not (words[0][0].islower() or words[-1][0].islower())
 
 
-def _plural(text: str, names: NameList) -> str:
+def plural(text: str, names: NameList) -> str:
     start, space, last = text.rpartition(" ")
     if (known := names.forms.get(last.lower())) is not None and names[known].plural:
         return start + space + last[0] + names[known].plural[1:]

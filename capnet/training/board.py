@@ -18,10 +18,13 @@ _COLUMNS, _ROWS, _SIDE = 4, 2, 224
 
 
 class Board:
-    def __init__(self, folder: Path, dev: Sequence[Example], first_epoch: int) -> None:
+    def __init__(self, folder: Path, dev: Sequence[Example], first_epoch: int, config: str) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
         self._writer = SummaryWriter(str(folder), purge_step=first_epoch)
+        self._writer.add_text("config", textwrap.indent(config, "    "), first_epoch)
+        # Apart, because resuming drops whatever has a step from `first_epoch` on.
+        self._steps = SummaryWriter(str(folder / "steps"))
         self._photos = {}
         for i in range(len(dev))[:: max(1, len(dev) // (_COLUMNS * _ROWS))][: _COLUMNS * _ROWS]:
             with suppress(PhotoError):  # moved since it was encoded
@@ -34,7 +37,13 @@ class Board:
         self._writer.add_image("dev/samples", self._sheet(captions), epoch, dataformats="HWC")
         self._writer.flush()
 
+    def add_steps(self, stage: str, losses: Mapping[int, float]) -> None:
+        for step, loss in losses.items():
+            self._steps.add_scalar(f"loss_by_step/{stage}", loss, step)
+        self._steps.flush()
+
     def close(self) -> None:
+        self._steps.close()
         self._writer.close()
 
     def _sheet(self, captions: Sequence[str]) -> NDArray[np.uint8]:

@@ -19,8 +19,9 @@ from capnet.text.vocabulary import Vocabulary
 from capnet.training.config import Config, FinetuneConfig
 from capnet.training.data import Sources
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 CHECKPOINT_FILE = "checkpoint.safetensors"
+HISTORY_FILE = "history.csv"
 
 _GROUPS = ("weights", "best_weights", "optimiser")
 _NOTES = (
@@ -68,15 +69,17 @@ class Checkpoint:
         for label, tensor in tensors.items():
             group, name = label.split("/")
             getattr(checkpoint, group)[name] = tensor
-        return checkpoint._migrated(notes["version"]) if notes["version"] < 3 else checkpoint
+        for group in _GROUPS:
+            setattr(
+                checkpoint, group, migrated_weights(getattr(checkpoint, group), notes["version"])
+            )
+        return checkpoint._with_earlier_settings() if notes["version"] < 3 else checkpoint
 
-    def _migrated(self, version: int) -> Self:
+    def _with_earlier_settings(self) -> Self:
         """A run that began in version 1 has that version's config, even if it went on in 2."""
         keys = self.config.keys()
         return replace(
             self,
-            weights=migrated_weights(self.weights, version),
-            best_weights=migrated_weights(self.best_weights, version),
             distils="training.other_speeds" in keys,
             cuts_unspaced="text.always_cut_unspaced" in keys,
             own_base=self.config.get("init") == "shipped",  # that model has been replaced since
@@ -112,7 +115,7 @@ def open_run(
     """`settings` are `config` with `overrides`. A run goes on with the settings that it had."""
     path = folder / CHECKPOINT_FILE
     if not path.exists():
-        refuse_to_overwrite(folder)
+        refuse_to_overwrite(folder, HISTORY_FILE)
         return Checkpoint(config=_by_dotted_key(settings), data=""), settings
     if not resume:
         raise CapnetError(f"{folder}: a run is already there. Add `resume=True`, or change `out`")

@@ -2,12 +2,14 @@
 
 from typing import Annotated, Self
 
+import yaml
 from pydantic import Field, model_validator
 
 from capnet.encoders import EncoderConfig
 from capnet.encoders.spec import Speed
 from capnet.model import ModelConfig
 from capnet.model.decoding_options import MAX_BEAM, DecodingOptions
+from capnet.model.folder import TrainedModel
 from capnet.storage.settings import Settings
 from capnet.text.tokens import MAX_CAPTION_WORDS
 
@@ -118,3 +120,13 @@ class Config(Settings):
             if not (dataset.stand_ins or self.training.language_epochs):
                 raise ValueError(f"{dataset.path} needs stand_ins or training.language_epochs")
         return self
+
+
+def full_config(settings: Config, model: TrainedModel) -> str:
+    """Every setting as YAML that can be run again, so without those that `init` fixes."""
+    values = settings.model_dump(mode="json") | {"decoding": model.decoding.model_dump(mode="json")}
+    values["text"] |= model.vocabulary.tokenizer.model_dump(include=set(values["text"]))
+    if settings.init:
+        values["encoder"] = settings.encoder.model_dump(include={"speed"})
+        values["model"] = model.config.model_dump(include={"dropout", "inner_dropout"})
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)

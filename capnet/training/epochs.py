@@ -10,15 +10,16 @@ from torch import Tensor
 
 from capnet.model.folder import TrainedModel, save_model
 from capnet.runtime.processes import ProcessGroup
+from capnet.storage.writing import write_bytes
 from capnet.training.board import Board
 from capnet.training.calibration import fit_rank
 from capnet.training.chances import fit_chances
-from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
-from capnet.training.config import Config
+from capnet.training.checkpoint import CHECKPOINT_FILE, HISTORY_FILE, Checkpoint
+from capnet.training.config import Config, full_config
 from capnet.training.data import Sources
 from capnet.training.stages import Stage, StageKind, batch_factor
 from capnet.training.trainer import Trainer
-from capnet.training.validation import FIGURES, DevSplit, rank, validate
+from capnet.training.validation import DevSplit, figure_names, rank, validate
 
 log = logging.getLogger(__name__)
 
@@ -78,12 +79,16 @@ class Epochs:
             if self.processes.is_main:  # a kill may have come between the checkpoint and the model
                 network.load_state_dict(self.checkpoint.best_weights)
                 save_model(self.model, self.folder)
+                self._write_history()
             network.load_state_dict(self.checkpoint.weights)
         self._set_batch_factor(stages)
         board = None
         if self.processes.is_main:
             examples = [example for split in self.dev for example in split.examples]
-            board = Board(self.folder / "tensorboard", examples, first_epoch=len(history) + 1)
+            config = full_config(self.settings, self.model)
+            board = Board(self.folder / "tensorboard", examples, len(history) + 1, config)
+            if not (self.folder / "config.yaml").exists():  # it may be the very file that was run
+                write_bytes(self.folder / "config.yaml", config.encode())
         with closing(board) if board else nullcontext():
             for stage in stages:
                 if not history or history[-1]["train/stage"] <= stage.kind:
@@ -102,6 +107,7 @@ class Epochs:
     def _run_stage(self, stage: Stage, board: Board | None, first: Mapping[str, Tensor]) -> None:
         checkpoint, history = self.checkpoint, self.checkpoint.history
         before = sum(figures["train/stage"] < stage.kind for figures in history)
+        names = figure_names(self.dev)
         trainer = Trainer(
             self.model.network,
             stage,
@@ -119,7 +125,7 @@ class Epochs:
                 log.info("stopping early: no better dev CIDEr since epoch %d", best)
                 return
             figures = trainer.run_epoch(len(history) - before + 1, self.settings.seed)
-            dev_figures = [0.0] * len(FIGURES)
+            dev_figures = [0.0] * len(names)
             if board:  # only the main process has one
                 if self.picks_epoch:
                     fit_chances(self.model.network, first, self.dev, self.labelled)
@@ -128,10 +134,12 @@ class Epochs:
                     fit_rank(
                         self.model.network, first["confidence.rank"], dev.predictors, dev.outcomes
                     )
-                board.add(len(history) + 1, figures | dev.figures, dev.captions)
-                dev_figures = [dev.figures[name] for name in FIGURES]
+                dev_figures = [dev.figures[name] for name in names]
+                shown = figures | dict(zip(names, dev_figures, strict=True))
+                board.add(len(history) + 1, shown, dev.captions)
+                board.add_steps(stage.kind.name.lower(), trainer.step_losses)
             shared = self.processes.broadcast(dev_figures)
-            history.append(figures | dict(zip(FIGURES, shared, strict=True)))
+            history.append(figures | dict(zip(names, shared, strict=True)))
             self._save(trainer)
 
     def _save(self, trainer: Trainer) -> None:
@@ -144,19 +152,28 @@ class Epochs:
             checkpoint.save(self.folder / CHECKPOINT_FILE)
             if improved:
                 save_model(self.model, self.folder)
+            self._write_history()
         mark = " (best)" if improved and self.picks_epoch else ""
         log.info("epoch %d: %s%s", epoch, _summary(checkpoint.history[-1], self.has_dev), mark)
+
+    def _write_history(self) -> None:
+        import pandas
+
+        table = pandas.DataFrame(self.checkpoint.history).rename(lambda row: row + 1)
+        text = table.to_csv(index_label="epoch", lineterminator="\n", float_format="%.6g")
+        write_bytes(self.folder / HISTORY_FILE, text.encode())
 
 
 def _summary(figures: Mapping[str, float], has_dev: bool) -> str:
     loss = figures["train/loss"]
     is_reward = figures["train/stage"] == StageKind.REWARD
     objective = f"reward {-100 * loss:.1f}" if is_reward else f"loss {loss:.3f}"
+    dangling = figures.get("dev/dangling_endings")
     photos = "dev" if has_dev else "on training photos,"
     return (
         f"{objective}; {photos} CIDEr {figures['dev/cider']:.1f}, "
         f"BLEU-4 {figures['dev/bleu4']:.1f}, loss {figures['dev/loss']:.3f} "
         f"({figures['dev/loss_shuffled_images']:.3f} with images shuffled), "
-        f"{figures['dev/distinct_captions']:.0%} distinct, "
-        f"{figures['dev/dangling_endings']:.1%} dangling"
+        f"{figures['dev/distinct_captions']:.0%} distinct"
+        + ("" if dangling is None else f", {dangling:.1%} dangling")
     )

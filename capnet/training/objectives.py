@@ -71,7 +71,7 @@ class SelfCritical:
 
     def __call__(self, network: CaptionModel, photos: Sequence[int]) -> tuple[Tensor, Tensor]:
         # No dropout, so that the gradient is that of the model which drew the samples.
-        network.eval().lstm.train()  # which cuDNN asks of an LSTM before its backward pass
+        network.without_dropout()
         features, count = self.data.features(photos), self.config.samples
         seed, top_k = int(torch.randint(2**31, ())), self.config.top_k
         options = DecodingOptions(sample=True, beam=count, n_best=count, top_k=top_k, seed=seed)

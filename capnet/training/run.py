@@ -17,7 +17,7 @@ from capnet.encoders import Encoder, at_speed, describe, undistilled
 from capnet.errors import CapnetError
 from capnet.features.photos import Extractor
 from capnet.model.folder import TrainedModel, load_model
-from capnet.runtime.devices import exclusive, pick_device
+from capnet.runtime.devices import exclusive, pick_device, without_tf32
 from capnet.runtime.processes import ProcessGroup, join_process_group
 from capnet.storage.configs import load_config
 from capnet.storage.encoder_spec import EncoderSpec
@@ -86,6 +86,8 @@ def train(
     """
     check_limit(limit)
     settings = load_config(Config, config, overrides)
+    # Older builds of torch ask for it, and cuBLAS reads it only once, before its first product.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     with join_process_group(pick_device(device)) as processes:
         checkpoint, settings = open_run(Path(out), resume, settings, config, overrides)
         sources = open_sources(data, settings, Columns(image_column, caption_column), limit)
@@ -110,7 +112,7 @@ def _train(
     train, dev, labelled = _splits(sources, speeds, vocabulary, settings.text)
 
     encoder = speeds.own.encoder
-    with exclusive(processes.device), _repeatable(processes.device):
+    with exclusive(processes.device), _repeatable(processes.device, settings):
         model = first_model(
             settings, base, spec, encoder, vocabulary, sources.training_photos, train
         )
@@ -243,15 +245,19 @@ def _encoder_spec(
 
 
 @contextmanager
-def _repeatable(device: torch.device) -> Iterator[None]:
+def _repeatable(device: torch.device, settings: Config) -> Iterator[None]:
     """Keep training's seeding from the caller, and have CUDA add up in a fixed order."""
     cuda = device.type == "cuda"
     switch = cuda and not torch.are_deterministic_algorithms_enabled()
     if switch:
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True, warn_only=True)
+        # Some encoders have a layer, such as VGG's pooling, with no repeatable gradient on CUDA.
+        torch.use_deterministic_algorithms(True, warn_only=settings.training.encoder_blocks > 0)
     try:
-        with torch.random.fork_rng(devices=[device] if cuda else []), torch.enable_grad():
+        with (
+            torch.random.fork_rng(devices=[device] if cuda else []),
+            torch.enable_grad(),
+            without_tf32(device),
+        ):
             yield
     finally:
         if switch:

@@ -42,7 +42,7 @@ def first_model(
         shape = base.config.model_copy(update=shape.model_dump(exclude_unset=True))
         decoding = base.decoding.changed(**decoding.model_dump(exclude_unset=True))
     torch.manual_seed(epoch_seed(settings.seed, 0))
-    network = build_model(shape, vocabulary, architecture(spec.name).dim)
+    network = build_model(shape, vocabulary, architecture(spec).dim)
     if base:
         _inherit(network, base.network)
         log.info("%d new word(s) for %s", network.learnt - base.network.learnt, settings.init)

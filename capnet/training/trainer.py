@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,7 @@ class Trainer:
         device = processes.device
         self.network = network.to(device)
         self.processes = processes
+        self.step_losses: dict[int, float] = {}  # of the latest epoch
         self._distributed = None
         if processes.shard.count > 1:
             self._distributed = DistributedDataParallel(_LossModule(network))
@@ -95,12 +97,13 @@ class Trainer:
         batches = self._batches()
         if not self.processes.is_main:
             torch.manual_seed(epoch_seed(seed, epoch, self._stage.kind, self.processes.shard.index))
-        total = torch.zeros((), device=self.processes.device)
+        first_step, losses = (epoch - 1) * self._steps, []
         label = f"{self._stage.kind.name.lower()}, epoch {epoch}/{self._stage.epochs}"
-        for step, batch in enumerate(progress(batches, label, "batch"), (epoch - 1) * self._steps):
+        for step, batch in enumerate(progress(batches, label, "batch"), first_step):
             rate = self.learning_rate(step)
-            total += self._step(*batch, rate)
-        (loss,) = self.processes.all_reduce([float(total) / len(batches)])
+            losses.append(self._step(*batch, rate))
+        by_step = self.processes.all_reduce(torch.stack(losses).tolist())
+        self.step_losses, loss = dict(enumerate(by_step, first_step + 1)), fmean(by_step)
         if not (math.isfinite(loss) and all(p.isfinite().all() for p in self.network.parameters())):
             raise CapnetError(f"training diverged in epoch {epoch}; lower training.learning_rate")
         stage = self._stage.kind.value

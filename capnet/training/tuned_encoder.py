@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from capnet.encoders import Encoder, architecture
 from capnet.encoders.preprocessing import normalise, to_square
-from capnet.encoders.spec import Pixels
+from capnet.encoders.spec import Pixels, weighted_layers
 from capnet.errors import CapnetError
 from capnet.photos.load import load_photo
 from capnet.runtime.devices import to_device
@@ -27,8 +27,8 @@ class TunedEncoder:
     def __init__(self, encoder: Encoder, count: int) -> None:
         self.spec = encoder.spec
         self.network = encoder.network().requires_grad_(False).to(encoder.device)
-        blocks = _blocks(self.network)
-        pooling = architecture(self.spec.name).pooling_layers
+        blocks = weighted_layers(self.network)
+        pooling = architecture(self.spec).pooling_layers
         if count > len(blocks) - pooling:
             raise CapnetError(
                 f"training.encoder_blocks is {count}, but {self.spec.name} has only "
@@ -40,15 +40,6 @@ class TunedEncoder:
             {n.replace(".", "-"): self.network.get_submodule(n) for n in last}
         )
         self.blocks.requires_grad_(True)
-
-
-def _blocks(network: nn.Module) -> list[str]:
-    """The names of the network's layers with weights, in order, with lists of layers opened up."""
-    names = []
-    for name, child in network.named_children():
-        is_list = isinstance(child, nn.Sequential | nn.ModuleList)
-        names += [f"{name}.{inner}" for inner, _ in child.named_children()] if is_list else [name]
-    return [name for name in names if list(network.get_submodule(name).parameters())]
 
 
 class TunedSplit(CaptionedData):

@@ -35,6 +35,7 @@ DevSplit = Split | TunedSplit
 _BATCH = 32
 _LEAST_LOSS_GAP = 0.02  # nats a word
 _FEWEST_TO_JUDGE = 4
+_ENGLISH_SHARE = 0.15  # of the running words, for "a", "on" and the like; Flickr8k has a third
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,13 @@ def _caption(model: TrainedModel, dev: DevSplit) -> tuple[list[str], list[Tensor
         rows.append(predictors)
         subject_is_right += outcomes
     return texts, rows, subject_is_right
+
+
+def figure_names(splits: Sequence[DevSplit]) -> tuple[str, ...]:
+    """Those that mean something for these captions: the words that dangle are English ones."""
+    texts = (text for split in splits for example in split.examples for text in example.captions)
+    words = [word in DANGLING for text in texts for word in text.lower().split()]
+    return FIGURES if np.mean(words) > _ENGLISH_SHARE else FIGURES[:-1]
 
 
 def rank(figures: Mapping[str, float]) -> tuple[float, float]:

@@ -10,9 +10,11 @@ from capnet.model import ModelConfig, build_model
 PAD, START, END, UNKNOWN = range(4)
 
 
-def random_model(seed, words=3, architecture="merge", end_bias=0.0):
+def random_model(seed, words=3, architecture="merge", end_bias=0.0, **more):
     torch.manual_seed(seed)
-    config = ModelConfig(architecture=architecture, embedding=8, hidden=8, image=8, feed_forward=())
+    config = ModelConfig(
+        architecture=architecture, embedding=8, hidden=8, image=8, feed_forward=(), **more
+    )
     model = build_model(config, 4 + words, 5).eval().requires_grad_(False)
     model.feed_forward.output.weight *= 3
     model.feed_forward.output.bias[END] += end_bias
@@ -62,6 +64,17 @@ def test_a_beam_wider_than_the_search_space_equals_brute_force(architecture, n_b
     for vector, ours in zip(vectors, search(model, vectors, options), strict=True):
         expected = brute_force(model, vector, options)[:n_best]
         assert [(h.finished, h.words) for h in ours] == [(e[0], e[2]) for e in expected]
+        assert [h.logprob for h in ours] == pytest.approx([e[3] for e in expected], abs=1e-4)
+
+
+@pytest.mark.parametrize("architecture", ["merge", "inject"])
+@pytest.mark.parametrize("language", ["lstm", "gru", "transformer"])
+def test_so_it_does_with_each_language_encoder(architecture, language):
+    model = random_model(0, architecture=architecture, language=language, layers=2)
+    options, vectors = DecodingOptions(beam=200, n_best=20, max_length=4), torch.randn(2, 5)
+    for vector, ours in zip(vectors, search(model, vectors, options), strict=True):
+        expected = brute_force(model, vector, options)[:20]
+        assert [h.words for h in ours] == [e[2] for e in expected]
         assert [h.logprob for h in ours] == pytest.approx([e[3] for e in expected], abs=1e-4)
 
 

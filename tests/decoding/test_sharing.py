@@ -29,8 +29,8 @@ def test_the_captions_are_those_of_a_plain_search(architecture, on_host, monkeyp
 def test_the_lstm_reads_each_prefix_once_and_finished_photos_cost_nothing(monkeypatch):
     model, features = random_model(2, 20, end_bias=3), torch.randn(30, 5)
     alone = [Search(model, photo[None], OPTIONS).trace() for photo in features]
-    read, merged, seen, language, merge = [], [], [], model.run_lstm, model.merge
-    monkeypatch.setattr(model, "run_lstm", lambda w, s: read.append(len(w)) or language(w, s))
+    read, merged, seen, language, merge = [], [], [], model.read_words, model.merge
+    monkeypatch.setattr(model, "read_words", lambda w, s: read.append(len(w)) or language(w, s))
     monkeypatch.setattr(
         model, "merge", lambda i, s, r: merged.append(len(i.vector)) or merge(i, s, r)
     )

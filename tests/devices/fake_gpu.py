@@ -136,6 +136,10 @@ def _run(operator, *args, **kwargs):
         result = operator(*inner_args, **inner_kwargs)
         if operator.overloadpacket in _COPIES and not _note_copy(operator, args, kwargs, result):
             return result
+    if operator is aten.transpose_.default:  # the wrapper's own shape must follow
+        as_meta = torch._C._IncludeDispatchKeyGuard(torch._C.DispatchKey.Meta)
+        with torch._C._DisableTorchDispatch(), as_meta:
+            operator(*args)
     return _on_device(result, tensors)
 
 

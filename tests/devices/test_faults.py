@@ -135,7 +135,7 @@ def test_the_lstm_stays_out_of_mixed_precision():
     """cuDNN's would run in float16 under bfloat16, where small gradients vanish unscaled."""
     (network, photos), in_autocast = problem(), []
     note = lambda *_: in_autocast.append(torch.is_autocast_enabled("cpu"))  # noqa: E731
-    network.lstm.register_forward_pre_hook(note)
+    network.language.register_forward_pre_hook(note)
     network.norm.register_forward_pre_hook(note)
     with torch.autocast("cpu"), torch.no_grad():
         word_loss(network, photos.batch([0]))

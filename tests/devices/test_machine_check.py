@@ -37,7 +37,6 @@ def quick(monkeypatch):
     """Inductor has no kernels for the fake GPU, and each run here takes few steps."""
     monkeypatch.setattr(torch, "compile", lambda function, dynamic: function)
     monkeypatch.setattr("capnet.training.trainer._FEWEST_STEPS", 1)
-    monkeypatch.setattr("capnet.training.finetune.report._MADE_UP", 4)
     monkeypatch.setattr(Board, "add", lambda *_: None)
 
 

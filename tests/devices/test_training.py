@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from contextlib import contextmanager
 from importlib import import_module
 from unittest import mock
@@ -25,10 +26,16 @@ from tests.devices.fake_gpu import DeviceError
 from tests.devices.support import NAME, second_device, waits_in
 from tests.support import GATED, NAMES, SHAPES, draw_dataset, same_weights, write_csv
 
+# What `torch.use_deterministic_algorithms` refuses on CUDA, by its documentation.
+UNREPEATABLE = re.compile(
+    r"(pool.d|upsample.*|reflection_pad.d|sampler.*)_backward|unpool|nll_loss2d|ctc_loss"
+    r"|embedding_bag|::put|histc|median|scatter_reduce"
+)
 TEXTS = {"path": "texts.csv", "photos": False, "stand_ins": 6}
 RUNS = {
     "merge": {},
     "inject": {"model.architecture": "inject"},
+    "gru": {"model.language": "gru", "model.layers": 2},
     "gated, with language and stand-in photos": GATED
     | {"datasets": [{"path": "photos"}, TEXTS], "training.language_epochs": 1},
     "open vocabulary": GATED
@@ -91,6 +98,8 @@ def test_training_gives_the_cpus_result_and_no_step_waits(train, activity, name)
         assert_same_result(train(NAME, RUNS[name]), expected)
     assert len(steps) >= 4
     assert steps == [[]] * len(steps)
+    if name != "encoder tuning":
+        assert [op.name() for op in activity.operators if UNREPEATABLE.search(op.name())] == []
 
 
 @pytest.mark.parametrize("name", ["merge", "open vocabulary"])
@@ -103,11 +112,8 @@ def test_reward_training_gives_the_cpus_result_and_waits_only_for_its_draws(trai
     assert [1 < len(waits) <= 3 for waits in steps] == [False] * 4 + [True] * 4
 
 
-def test_fine_tuning_gives_the_cpus_result_and_no_step_waits(
-    train, activity, open_run, monkeypatch
-):
+def test_fine_tuning_gives_the_cpus_result_and_no_step_waits(train, activity, open_run):
     """Twice, because a model that has been fine-tuned also rehearses the photos of that time."""
-    monkeypatch.setattr("capnet.training.finetune.report._MADE_UP", 4)
     start = open_run
     for number in range(2):
         overrides = {"init": str(start), "finetune.rehearsal": 0.02}

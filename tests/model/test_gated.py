@@ -39,7 +39,7 @@ def model(**more):
 
 def test_patches_change_the_words_and_never_reach_the_lstm():
     network, features, read = model(), torch.randn(2, 50, 3), []
-    network.lstm.register_forward_hook(lambda _, inputs, output: read.append(output[0]))
+    network.language.register_forward_hook(lambda _, inputs, output: read.append(output[0]))
     other = torch.cat([features[:, :1], torch.randn(2, 49, 3)], dim=1)
     assert not torch.allclose(network(features, WORDS), network(other, WORDS))
     network(torch.randn(2, 50, 3), WORDS)

@@ -120,7 +120,7 @@ def random_network():
 
 def test_the_lstm_never_sees_the_image():
     (network, vocabulary), read = random_network(), []
-    network.lstm.register_forward_hook(lambda _, inputs, output: read.append(inputs[0]))
+    network.language.register_forward_hook(lambda _, inputs, output: read.append(inputs[0]))
     words = torch.tensor([vocabulary.encode(["<S>", "a", "name7", "runs"])])
     one, other = (network(torch.randn(1, 50, 64), words) for _ in range(2))
     assert torch.equal(*read)

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from capnet import CapnetError
-from capnet.runtime.devices import pick_device
+from capnet.runtime.devices import pick_device, without_tf32
 
 
 @pytest.mark.parametrize(
@@ -21,3 +21,14 @@ def test_the_best_device_present_is_picked(monkeypatch, gpus, mps, kind):
 def test_an_absent_device_is_refused(name):
     with pytest.raises(CapnetError, match="not available"):
         pick_device(name)
+
+
+def test_tf32_is_off_until_the_last_user_leaves_and_is_then_as_it_was(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    first, second = (without_tf32(torch.device("cuda")) for _ in range(2))
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert not torch.backends.cudnn.allow_tf32
+    second.__exit__(None, None, None)
+    assert torch.backends.cudnn.allow_tf32

@@ -39,8 +39,8 @@ def test_the_likelihood_is_the_models_own(request, run):
 @pytest.mark.parametrize("run", ["trained", "gated"])
 def test_a_shortlist_finds_the_photos_with_one_lstm_pass(request, photos, monkeypatch, run):
     opened = capnet.Library.open(photos[0], request.getfixturevalue(run).folder)
-    passes, language = [], MergeModel.run_lstm
-    monkeypatch.setattr(MergeModel, "run_lstm", lambda *a: passes.append(1) or language(*a))
+    passes, language = [], MergeModel.read_words
+    monkeypatch.setattr(MergeModel, "read_words", lambda *a: passes.append(1) or language(*a))
     monkeypatch.setattr(library, "_SHORTLIST", 15)
     monkeypatch.setattr(library, "_ROUGH_SHORTLIST", 15)
     best, *others = found(photos, opened.search("A green triangle!", 5))

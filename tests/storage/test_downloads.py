@@ -4,13 +4,14 @@ import errno
 import hashlib
 import json
 import os
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
-from huggingface_hub import constants, file_download, utils
+from huggingface_hub import constants, file_download, hf_api, utils
 
 from capnet import CapnetError
 from capnet.encoders import describe, siglip, weights
@@ -25,16 +26,29 @@ CONFIG = json.dumps({"pretrained_cfg": TIMM | {"mean": [0] * 3, "std": [1] * 3}}
 def hub(tmp_path, monkeypatch):
     """Every repository has `files`, unless `refusal` holds a status and the hub's error code."""
     state = SimpleNamespace(files={"model.safetensors": b"weights", "config.json": CONFIG})
-    state.refusal = None
+    state.refusal, state.unreachable, state.asked, state.sent = None, None, [], []
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            *_, revision, name = self.path.split("/")
-            content = state.files.get(name, b"")
+            state.asked.append(self.path)
+            place = re.fullmatch(r".*/(resolve|revision|tree)/(\w+)/?([^?]*).*", self.path)
+            kind, revision, self.name = place.groups()
+            commit = COMMIT if revision == "main" else revision
+            files = [
+                {"type": "file", "path": name, "rfilename": name, "size": len(content), "oid": "0"}
+                for name, content in state.files.items()
+            ]
+            answers = {"tree": files, "revision": {"id": "a/b", "sha": commit, "siblings": files}}
+            content = (
+                json.dumps(answers[kind]).encode()
+                if kind in answers
+                else state.files.get(self.name, b"")
+            )
+            content = b"" if self.name == state.unreachable else content
             status, code = state.refusal or ((200, "") if content else (404, "EntryNotFound"))
             self.send_response(status)
             self.send_header("X-Error-Code", code)
-            self.send_header("X-Repo-Commit", COMMIT if revision == "main" else revision)
+            self.send_header("X-Repo-Commit", commit)
             self.send_header("ETag", hashlib.sha256(content).hexdigest())
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
@@ -42,6 +56,7 @@ def hub(tmp_path, monkeypatch):
 
         def do_GET(self):
             self.wfile.write(self.do_HEAD())
+            state.sent += [self.name] if self.name else []
 
         def log_message(self, *arguments):
             pass
@@ -51,6 +66,7 @@ def hub(tmp_path, monkeypatch):
     state.url = f"http://127.0.0.1:{server.server_port}"
     template = state.url + "/{repo_id}/resolve/{revision}/{filename}"
     monkeypatch.setattr(constants, "ENDPOINT", state.url)
+    monkeypatch.setattr(hf_api.api, "endpoint", state.url)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     # Before version 1, the client keeps a copy of the template, and a session that knows its mode.
@@ -111,7 +127,7 @@ def test_a_refusal_is_not_taken_for_being_offline(hub, refusal, advice):
 
 def test_nor_is_a_missing_file_at_an_address(hub):
     with pytest.raises(CapnetError, match=r"does not exist.*Check its name$"):
-        url_file(f"{hub.url}/main/absent.pth")
+        url_file(f"{hub.url}/resolve/main/absent.pth")
 
 
 @pytest.mark.parametrize(

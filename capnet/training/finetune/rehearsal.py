@@ -150,7 +150,7 @@ class Rehearsal:
 
     def __call__(self, network: CaptionModel, photos: Sequence[int]) -> tuple[Tensor, Tensor]:
         # No dropout, so that a model which has forgotten nothing has nothing to learn here.
-        network.eval().lstm.train()  # which cuDNN asks of an LSTM before its backward pass
+        network.without_dropout()
         features, captions = self.data.features(photos), [self.data.captions[p] for p in photos]
         renumbered = [[[self._new_ids[token] for token in ids]] for (ids,) in captions]
         with torch.no_grad():
