@@ -58,9 +58,6 @@ def workplace(tmp_path, monkeypatch, siglip_cache, corpus):
         (tmp_path / folder).mkdir(parents=True)
         for name in ("a.jpg", "b.jpg"):
             shutil.copy(name, folder)
-    for folder in ("holiday", "my-photos"):
-        describe(f"{folder}/a.jpg", text="my red ball")
-        describe(f"{folder}/b.jpg", text="my blue ball")
     rows = [("Bild", "notes.en"), ("a.jpg", "my red ball"), ("b.jpg", "my blue ball")]
     write_csv(tmp_path / "pets/pets.csv", rows)
     shutil.copytree(SHIPPED, "runs/mine", copy_function=lambda a, b: (tmp_path / b).symlink_to(a))
@@ -122,6 +119,9 @@ def test_the_example_runs(language, steps, workplace, start_server, cli, request
             server = start_server(*arguments[1:])
         else:
             if "--out" in arguments:
+                for folder in ("holiday", "my-photos"):
+                    describe(f"{folder}/a.jpg", text="my red ball")
+                    describe(f"{folder}/b.jpg", text="my blue ball")
                 shutil.rmtree(arguments[arguments.index("--out") + 1], ignore_errors=True)
             if "--clear" in arguments:  # not the cache that the other tests share
                 request.getfixturevalue("monkeypatch").setenv("CAPNET_CACHE", str(workplace / "c"))

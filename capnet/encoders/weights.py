@@ -42,7 +42,8 @@ def identify(source: str, revision: str | None = None) -> tuple[Weights, Descrip
     source = os.path.join(source, _HUB_WEIGHTS) if user_path(source).is_dir() else source
     path = user_path(source).absolute()
     weights = Weights(origin="file", source=source, filename=path.name, sha256=_digest(path))
-    remember("weights", weights.sha256, str(path))  # to find it from any folder
+    if not os.path.isabs(source):
+        remember("weights", weights.sha256, str(path))  # to find it from any folder
     beside = path.with_name("config.json")
     return weights, lambda: _description(beside) if beside.is_file() else {}
 

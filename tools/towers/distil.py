@@ -94,8 +94,8 @@ class Distillation:
 
     def _load(self, path: Path) -> int:
         tensors, notes = read_tensors(path, _FORMAT, _VERSION)
-        step = notes.pop("step")
-        if notes != asdict(self._recipe):
+        step = notes["step"]
+        if any(notes.get(key) != value for key, value in asdict(self._recipe).items()):
             raise CapnetError(f"{path}: it began with another recipe. Delete it to start again")
         parameters = self.student.trained()
         for label, tensor in tensors.items():
