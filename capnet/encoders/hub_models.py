@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -49,6 +50,7 @@ def describe(name: str, source: str) -> EncoderSpec:
     try:
         if "pretrained_cfg" in config:
             steps = timm_preprocessing(config["pretrained_cfg"])
+            steps = steps.model_copy(update={"exactly_as": "timm"})
         else:
             steps = _transformers_preprocessing(weights.beside(pinned, "preprocessor_config.json"))
         network = _build(json.dumps(config), tensors, steps, Variant())
@@ -133,9 +135,9 @@ def _run_transformers(model: Any, pixels: Tensor) -> Outputs:
     return last[:, 0] if pooled is None else pooled, last
 
 
-def _transformers_preprocessing(config_file: Any) -> Preprocessing:
+def _transformers_preprocessing(config_file: Path) -> Preprocessing:
     processor = optional("transformers", "encoders").AutoImageProcessor.from_pretrained(
-        config_file, trust_remote_code=False
+        config_file.parent, trust_remote_code=False
     )
     short_side = processor.size.get("shortest_edge")
     size, resize = short_side or processor.size["height"], short_side
@@ -150,5 +152,5 @@ def _transformers_preprocessing(config_file: Any) -> Preprocessing:
         interpolation=Image.Resampling(processor.resample).name.lower(),  # type: ignore[arg-type]
         mean=processor.image_mean if is_normalised else (0, 0, 0),
         std=processor.image_std if is_normalised else (1, 1, 1),
-        crop_rounds_down=True,
+        exactly_as="transformers",
     )

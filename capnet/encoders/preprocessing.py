@@ -12,6 +12,7 @@ from capnet.encoders.spec import Features, Pixels
 from capnet.runtime.devices import to_device
 from capnet.storage.encoder_spec import GRID, Preprocessing
 
+_LONGEST_RESIZED = 10_000
 _TILE_RATIO = 2  # a tile is about this long at most
 _TILES = 3, 6  # the fewest among which one can stand out, and the most
 _SHARPNESS = 4  # the power of a tile's distance from the others that is its weight
@@ -20,29 +21,24 @@ _SHARPNESS = 4  # the power of a tile's distance from the others that is its wei
 def to_square(image: Image.Image, steps: Preprocessing, size: int | None = None) -> Pixels:
     resample = Image.Resampling[steps.interpolation.upper()]
     size = size or steps.size
-    box = _crop_box(*image.size, steps.resize, steps) if steps.resize else None
-    return np.array(image.resize((size, size), resample, box=box))
+    if steps.resize is None:
+        return np.array(image.resize((size, size), resample))
+    width, height = (int(side * steps.resize / min(image.size)) for side in image.size)
+    rounded = math.floor if steps.exactly_as == "transformers" else round
+    left, top = (rounded((side - steps.size) / 2) for side in (width, height))
+    box = left, top, left + steps.size, top + steps.size
+    if steps.exactly_as and max(width, height) < _LONGEST_RESIZED:
+        return np.array(image.resize((width, height), resample).crop(box))
+    # The crop, mapped back onto the photo: enlarging all of a thin strip first can take GBs.
+    left_x, right_x = (x * image.width / width for x in box[::2])
+    top_y, bottom_y = (y * image.height / height for y in box[1::2])
+    return np.array(image.resize((size, size), resample, box=(left_x, top_y, right_x, bottom_y)))
 
 
 def normalise(pixels: Tensor, steps: Preprocessing) -> Tensor:
     """Bytes [batch, size, size, 3] to what the network takes, [batch, 3, size, size]."""
     mean, std = to_device(torch.tensor([steps.mean, steps.std]), pixels.device)
     return ((pixels.float() / 255 - mean) / std).permute(0, 3, 1, 2)
-
-
-def _crop_box(
-    width: int, height: int, resize: int, steps: Preprocessing
-) -> tuple[float, float, float, float]:
-    """The crop, mapped back onto the photo: enlarging all of a thin strip first can take GBs."""
-
-    def span(side: int) -> tuple[float, float]:
-        resized = int(side * resize / min(width, height))
-        margin = (resized - steps.size) / 2
-        start = math.floor(margin) if steps.crop_rounds_down else round(margin)
-        return start * side / resized, (start + steps.size) * side / resized
-
-    (left, right), (top, bottom) = span(width), span(height)
-    return left, top, right, bottom
 
 
 def grid_shares(side: int) -> Tensor:

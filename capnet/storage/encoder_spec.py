@@ -17,7 +17,7 @@ class _Record(Settings):
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: Any) -> dict[str, Any]:
         """What only models from the hub use is left out of other encoders' files and cache keys."""
-        unused = "crop_rounds_down", "hub_model"
+        unused = "exactly_as", "hub_model"
         return {key: value for key, value in dump(self).items() if value or key not in unused}
 
 
@@ -29,7 +29,7 @@ class Preprocessing(_Record):
     interpolation: Literal["bilinear", "bicubic"]
     mean: tuple[float, float, float]
     std: tuple[float, float, float]
-    crop_rounds_down: bool = False  # its offset, as in transformers; torchvision takes the nearest
+    exactly_as: Literal["timm", "transformers"] | None = None  # to the pixel, which is slower
 
     @property
     def min_side(self) -> int:
