@@ -18,7 +18,9 @@ from capnet.naming import details, keywords
 
 _CHANGES: dict[str, dict[str, Any]] = {
     "As shipped": {},
-    "No rule: `GAIN` 0": {"GAIN": 0.0},
+    "No rule: both gains 0": {"GAIN": 0.0, "OBJECT_GAIN": 0.0},
+    "`OBJECT_GAIN` 0": {"OBJECT_GAIN": 0.0},
+    "`OBJECT_THRESHOLD` 0.44": {"OBJECT_THRESHOLD": 0.44},
     "`THRESHOLD` 0.25": {"THRESHOLD": 0.25},
     "`FLOOR` 0.2": {"FLOOR": 0.2},
     "`SUBJECT_GAIN` 0": {"SUBJECT_GAIN": 0.0},

@@ -1,6 +1,7 @@
 # The shipped model. docs/model-card.md says what goes under --data.
 datasets:
   - path: flickr8k
+    weight: 1.5
     degraded_copies: 500
   - path: flickr30k
   - path: coco
@@ -8,7 +9,7 @@ datasets:
   - path: nocaps.tsv.gz
     photos: false
     stand_ins: 4500
-    weight: 0.6
+    weight: 1.3
   - path: labelled
     labels: true
 
@@ -32,9 +33,9 @@ text:
   min_count: 10
 
 training:
-  epochs: 4
+  epochs: 6
   batch_size: 64
-  name_swaps: 0.2
+  name_swaps: 0.25
   other_speeds: {fast: 0.15}
 
 decoding:

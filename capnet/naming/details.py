@@ -19,6 +19,8 @@ from capnet.text.vocabulary import Vocabulary
 THRESHOLD = 0.44  # a word with a higher chance raises a caption's score, and any other lowers it
 GAIN = 2.3  # nats for each factor of e in a word's chance
 FLOOR = 0.02  # no chance counts as less than this
+OBJECT_THRESHOLD = 0.6  # below it, a thing that the model has learnt costs more than another word
+OBJECT_GAIN = 3.0  # that many more nats for each factor of e
 SUBJECT_GAIN = 4.5  # nats for a sure and exact name of anything but a person
 RARE = 7.0  # the rarity of a name that about one training photo in 1,000 has
 EARLY_END = 2.6  # nats for ending on such a name, where the model would go on with a link word
@@ -68,7 +70,10 @@ class DetailGuide:
         self.headroom = GAIN * math.log(1 / THRESHOLD)
         chance, names = evidence.chance.gather(1, self._tokens), network.name_of[self._tokens]
         merit = network.scorer.merit(evidence.names.mass).gather(1, names.clamp(min=0)).exp()
-        worth = GAIN * (chance.clamp(min=FLOOR) / THRESHOLD).log()
+        chance = chance.clamp(min=FLOOR)
+        worth = GAIN * (chance / THRESHOLD).log()
+        is_object = rules.is_thing[self._tokens] & (self._tokens < network.learnt)
+        worth += OBJECT_GAIN * (chance / OBJECT_THRESHOLD).log().clamp(max=0) * is_object
         worth += SUBJECT_GAIN * merit * rules.is_thing[self._tokens]
         # The chances know nothing of a fine-tuned model's own photos, or of paragraphs.
         assert evidence.image.is_own is not None
