@@ -1,4 +1,4 @@
-"""The figures of docs/teaching.md and docs/teaching.md, on Caltech-101 and other photos.
+"""The figures of docs/teaching.md, on Caltech-101 and other photos.
 
 python -m benchmarks.teaching examples CALTECH
 python -m benchmarks.teaching everyday COCO OBJECTS SYNONYMS   as for benchmarks.truth
