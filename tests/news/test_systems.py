@@ -115,7 +115,7 @@ def test_the_seed_fixes_the_model_and_test_captions_do_not_reach_it(
 def test_changing_the_test_captions_changes_no_systems_output(news_run, corpus, tmp_path):
     from capnet.evaluation.systems import open_systems
 
-    (system,) = open_systems([str(news_run)], "cpu")
+    (system,) = open_systems([str(news_run)], "cpu", no_cache=False, options={})
     tests = [capnet.load_dataset(d).test for d in (corpus, write_corpus(tmp_path, "Icy ridges."))]
     assert tests[0][0].captions != tests[1][0].captions
     before, after = (system.captions(test[:6], [1, 2, 3, 4, 5, 0]) for test in tests)

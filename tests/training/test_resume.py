@@ -24,7 +24,7 @@ def test_kills_during_extraction_training_and_saving_change_no_weight(
         return len(Checkpoint.load(path).history) if path.exists() else 0
 
     # In the third write to the cache, with its rows on disk but not yet listed.
-    assert epochs_after("os:fsync:5:SIGKILL") == 0
+    assert epochs_after("os:fsync:4:SIGKILL") == 0
     counts = cli("features", shapes, "--model", trained.folder).out
     assert counts == "296 encoded, 64 already cached, 0 skipped\n"
     assert epochs_after("capnet.training.epochs:save_model:1:SIGKILL") == 1
