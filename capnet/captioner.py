@@ -91,11 +91,11 @@ class Captioner:
 
     def with_more_names(self, examples: Mapping[str, Sequence[Photo]]) -> Self:
         """The same, with the names that this one knows, and these examples besides."""
+        if not any(examples.values()):
+            return self
         photos = {name: list(own) for name, own in self._lessons.photos.items()}
         for name, more in examples.items():
             photos[name] = [*photos.get(name, []), *more]
-        if not any(examples.values()):
-            return self
         return self._teaching(self._lessons._replace(photos=photos), self._only_names)
 
     def _teaching(self, lessons: Lessons, only_names: bool) -> Self:
@@ -154,9 +154,12 @@ class Captioner:
         """The checked options, for a caller that has features. The same options give the same."""
         key = repr(sorted(options.items()))
         if (request := self._requests.get(key)) is None:
-            request = Request(self.model, self._naming, self._taught, **options)
+            request = self._new_request(options)
             self._requests = dict([*self._requests.items(), (key, request)][-_MOST_REQUESTS:])
         return request
+
+    def _new_request(self, options: Mapping[str, Any]) -> Request:
+        return Request(self.model, self._naming, self._taught, **options)
 
     def _results(
         self,
@@ -167,7 +170,7 @@ class Captioner:
         **options: Any,
     ) -> Iterator[Caption | PhotoError]:
         doubt = DoubtPolicy.of(min_confidence, doubtful)
-        request = Request(self.model, self._naming, self._taught, **options)
+        request = self._new_request(options)
         results = (
             r for chunk in self.extractor.chunks(photos) for r in self._decoded(chunk, request)
         )
@@ -189,7 +192,7 @@ class Captioner:
 
     def trace(self, photo: AnyPhoto, **options: Any) -> list[list[Caption]]:
         """The hypotheses that the beam held after each step of the search, likeliest first."""
-        request = Request(self.model, self._naming, self._taught, **options)
+        request = self._new_request(options)
         features = self._features(photo)
         with exclusive(self._device):
             return [
@@ -231,7 +234,7 @@ class Captioner:
     ) -> tuple[Tensor, tuple[str, ...], Tensor]:
         """The photo's features, its caption's words, and the id that the LSTM read before each."""
         features = self._features(photo)
-        words = Request(self.model, self._naming, self._taught, **options).own_words(features)
+        words = self._new_request(options).own_words(features)
         inputs = [Vocabulary.START, *self.model.vocabulary.encode(words[:-1])]
         return features, words, torch.tensor(inputs, device=features.device)
 

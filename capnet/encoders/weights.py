@@ -38,14 +38,14 @@ def identify(source: str, revision: str | None = None) -> tuple[Weights, Descrip
         weights = Weights(
             origin="hub", source=source, filename=path.name, revision=revision, sha256=_digest(path)
         )
-        return weights, lambda: _description(hub_file(source, "config.json", revision))
+        return weights, lambda: _description(beside(weights, "config.json"))
     source = os.path.join(source, _HUB_WEIGHTS) if user_path(source).is_dir() else source
     path = user_path(source).absolute()
     weights = Weights(origin="file", source=source, filename=path.name, sha256=_digest(path))
     if not os.path.isabs(source):
         remember("weights", weights.sha256, str(path))  # to find it from any folder
-    beside = path.with_name("config.json")
-    return weights, lambda: _description(beside) if beside.is_file() else {}
+    config = path.with_name("config.json")
+    return weights, lambda: _description(config) if config.is_file() else {}
 
 
 def beside(weights: Weights, filename: str) -> Path:

@@ -71,9 +71,9 @@ def compare(
     articles = [example.article or "" for example in examples] if with_articles else None
     shuffled = shuffled_order(articles or range(len(examples)))
     with_digests = [(example, photo_digest(example.photo)) for example in examples]
+    photos = [str(example.photo) for example in examples]
 
     def scored(texts: Sequence[str]) -> Scores:
-        photos = [str(example.photo) for example in examples]
         return score_captions(texts, references, articles=articles, extra=extra, photos=photos)
 
     captions: dict[str, list[str]] = {}

@@ -23,9 +23,7 @@ class ModelConfig(Settings):
     tied: bool = True  # gated only: the softmax layer's weights are the embedding's
     attention_heads: int = Field(default=0, ge=0)  # gated only
     word_hints: bool = False  # gated only: how near each word is to the photo, by the text tower
-    open_vocabulary: bool = (
-        False  # needs word_hints: it can also write the names of docs/open-vocabulary.md
-    )
+    open_vocabulary: bool = False  # needs word_hints; see docs/open-vocabulary.md
     presence_units: int = Field(default=0, ge=0, le=16384)  # hidden ones; with 0 it is linear
 
     @model_validator(mode="after")

@@ -77,12 +77,10 @@ class DetailGuide:
         worth += SUBJECT_GAIN * merit * rules.is_thing[self._tokens]
         # The chances know nothing of a fine-tuned model's own photos, or of paragraphs.
         assert evidence.image.is_own is not None
-        self._is_judged = is_judged = ~evidence.image.is_own[:, None] & (
-            not rules.writes_paragraphs
-        )
-        self._worth = worth * (rules.is_claim[self._tokens] & is_judged)
+        self._is_judged = ~evidence.image.is_own[:, None] & (not rules.writes_paragraphs)
+        self._worth = worth * (rules.is_claim[self._tokens] & self._is_judged)
         self._least = GAIN * math.log(FLOOR / THRESHOLD)  # the worth of a word with no chance
-        self._repeat = self._least * (is_judged | rules.writes_paragraphs)
+        self._repeat = self._least * (self._is_judged | rules.writes_paragraphs)
 
     def bonus(self, logprobs: Tensor, words: Tensor, photo: Tensor) -> Tensor:
         """A word that says again what its sentence has said counts as having no chance."""

@@ -25,9 +25,9 @@ def find_keywords(
         candidates = [subject, *said, *rest]
         cosines, chosen = scorer.cosines(candidates), [0]
         for place, name in enumerate(candidates):
-            is_same = (cosines[place][i] > SAME_THING for i in chosen)
             if len(chosen) == count:
                 break
+            is_same = (cosines[place][i] > SAME_THING for i in chosen)
             if not any(is_same) and not any(names.are_akin(name, candidates[i]) for i in chosen):
                 chosen.append(place)
         shown = {names[candidates[i]].text: float(chances[candidates[i]]) for i in chosen}

@@ -1,5 +1,6 @@
 """Captions inside the photos themselves. This is the only place where a photo is changed."""
 
+import functools
 import hashlib
 import logging
 import os
@@ -49,6 +50,8 @@ class EmbeddingWriter(XmpSidecars):
     def __init__(self, options: WriteOptions, doubt: DoubtPolicy) -> None:
         super().__init__(options, doubt)
         self._exiftool = Exiftool()
+        # Each check before a write reads the photo again, and mostly finds the same bytes.
+        self._read_tags = functools.lru_cache(maxsize=1)(self._exiftool.read)
         self._not_embeddable: set[Path] = set()
 
     def close(self) -> None:
@@ -59,7 +62,7 @@ class EmbeddingWriter(XmpSidecars):
     def _places(self, photo: Path, before_writing: bool) -> list[Place]:
         """exiftool is to write the photo, so it has a say in what the photo holds."""
         read = before_writing and _is_embeddable(photo)
-        more = [_place(photo, self._exiftool.read(read_photo_bytes(photo), photo))] if read else []
+        more = [_place(photo, self._read_tags(read_photo_bytes(photo), photo))] if read else []
         return read_places(photo, self._listings, more)
 
     def _targets(self, photo: Path) -> dict[Path, Path]:
@@ -83,7 +86,7 @@ class EmbeddingWriter(XmpSidecars):
 
     def _embed(self, photo: Path, edit: Edit) -> bool:
         before = read_photo_bytes(photo)
-        tags = self._exiftool.read(before, photo)
+        tags = self._read_tags(before, photo)
         assignments = _assignments(tags, edit)
         after = before
         for is_removal in (True, False):  # apart, or new keywords would take the old ones' places
@@ -91,7 +94,7 @@ class EmbeddingWriter(XmpSidecars):
                 after = _with_alpha_flag(self._exiftool.edited(after, some, photo))
         if after == before:
             return False
-        written = self._exiftool.read(after, photo)
+        written = self._read_tags(after, photo)
         harm = harm_done(before, after, float(tags.texts("ExifTool:ExifToolVersion")[0]))
         if harm := harm or _tag_lost(tags, written, assignments, edit):
             sidecars = sidecars_to_write(photo, self._listings, self._options.sidecar_name)

@@ -65,14 +65,13 @@ class Checkpoint:
     @classmethod
     def load(cls, path: Path) -> Self:
         tensors, notes = read_tensors(path, "checkpoint", FORMAT_VERSION)
-        checkpoint = cls(**{name: notes[name] for name in _NOTES if name in notes})
+        groups: dict[str, dict[str, Tensor]] = {group: {} for group in _GROUPS}
         for label, tensor in tensors.items():
             group, name = label.split("/")
-            getattr(checkpoint, group)[name] = tensor
-        for group in _GROUPS:
-            setattr(
-                checkpoint, group, migrated_weights(getattr(checkpoint, group), notes["version"])
-            )
+            groups[group][name] = tensor
+        fields = {name: notes[name] for name in _NOTES if name in notes}
+        fields |= {name: migrated_weights(own, notes["version"]) for name, own in groups.items()}
+        checkpoint = cls(**fields)
         return checkpoint._with_earlier_settings() if notes["version"] < 3 else checkpoint
 
     def _with_earlier_settings(self) -> Self:
