@@ -13,7 +13,7 @@ from torch import Tensor
 
 from capnet.captions import Caption, CaptionList, DoubtPolicy
 from capnet.datasets.files import with_shards_opened
-from capnet.errors import CapnetError, PhotoError
+from capnet.errors import CapnetError, PhotoError, raising
 from capnet.features.photos import Chunk, Encoded, Extractor, open_encoder
 from capnet.model.folder import ModelSource, TrainedModel, load_model
 from capnet.model.gated import GatedModel
@@ -129,11 +129,9 @@ class Captioner:
         """
         if errors not in ("raise", "skip"):
             raise CapnetError(f'errors is {errors!r}, but should be "raise" or "skip"')
-        captions: list[Caption | None] = []
-        for result in self._results(as_photos(photos), **options):
-            if isinstance(result, PhotoError) and errors == "raise":
-                raise result
-            captions.append(None if isinstance(result, PhotoError) else result)
+        results = self._results(as_photos(photos), **options)
+        results = raising(results) if errors == "raise" else results
+        captions = [None if isinstance(result, PhotoError) else result for result in results]
         return CaptionList(captions, shown_photos(photos))
 
     def stream(
@@ -239,10 +237,7 @@ class Captioner:
         return features, words, torch.tensor(inputs, device=features.device)
 
     def _features(self, photo: AnyPhoto) -> Tensor:
-        (encoded,) = self.extractor.each(as_photos([photo]))
-        if isinstance(encoded, PhotoError):
-            raise encoded
-        return self.extractor.stack([encoded])
+        return self.extractor.stack(list(raising(self.extractor.each(as_photos([photo])))))
 
 
 def _of(photo: object, caption: Caption) -> Caption:

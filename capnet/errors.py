@@ -2,8 +2,10 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class CapnetError(Exception):
@@ -24,6 +26,14 @@ class PhotoError(CapnetError):
 
 class NewerFormatError(CapnetError):
     """A later capnet stored this, so it must be neither read nor replaced."""
+
+
+def raising(results: Iterable[T | PhotoError]) -> Iterator[T]:
+    """For a job that cannot do without any of its photos."""
+    for result in results:
+        if isinstance(result, PhotoError):
+            raise result
+        yield result
 
 
 def optional(module: str, extra: str) -> Any:

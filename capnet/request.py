@@ -13,7 +13,7 @@ from capnet.decoding import Hypothesis, Search, Steering
 from capnet.decoding.beam import in_batches
 from capnet.decoding.steering import OneOrMoreWords
 from capnet.errors import CapnetError
-from capnet.model.decoding_options import DecodingOptions
+from capnet.model.config import DecodingOptions
 from capnet.model.folder import TrainedModel
 from capnet.model.kinds import PictureKind
 from capnet.model.parts import unit_vectors

@@ -22,7 +22,7 @@ from benchmarks.gpu.measure import Measurement, measure
 from benchmarks.gpu.paths import CPU, DevicePath, Paths, Sizes
 from benchmarks.timing import hardware
 from capnet.errors import reason
-from capnet.runtime.backends import backend
+from capnet.runtime.devices import backend
 
 _LAST_START = 300  # seconds; no compiling starts later, so that a slow machine ends in time
 _GOAL = 60  # seconds

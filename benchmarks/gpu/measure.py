@@ -14,7 +14,7 @@ import torch
 
 from benchmarks.gpu.paths import Job
 from capnet.errors import optional
-from capnet.runtime.backends import backend
+from capnet.runtime.devices import backend
 
 
 @dataclass(frozen=True)

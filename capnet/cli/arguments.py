@@ -1,34 +1,26 @@
-"""From parsed flags to what jobs take."""
+"""From parsed flags to what jobs take. Each flag is the Python argument of the same name."""
 
 from argparse import Namespace
 from typing import Any
 
-
-def overrides(arguments: Namespace) -> dict[str, Any]:
-    from capnet.storage.configs import parse_override
-
-    return dict(map(parse_override, arguments.set))
+LOADING = ("model", "device", "speed", "no_cache", "names", "only_names")
+_WORDING = ("prefix", "ban", "must", "sentence_case", "keywords", "neutral", "template")
 
 
-def columns(arguments: Namespace) -> dict[str, Any]:
-    return {"image_column": arguments.image_column, "caption_column": arguments.caption_column}
+def given(arguments: Namespace) -> dict[str, Any]:
+    """All of them, but for those that only the command line has."""
+    from capnet.storage.configs import parse_override, parse_values
+
+    values = {k: v for k, v in vars(arguments).items() if k not in ("run", "usage", "json")}
+    parsers = {"overrides": parse_override, "vary": parse_values}
+    return values | {k: dict(map(parse, values[k])) for k, parse in parsers.items() if k in values}
 
 
-def extra_metrics(arguments: Namespace) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in ("metrics", "objects", "synonyms")}
+def only(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name, value in vars(arguments).items() if name in names}
 
 
 def decoding(arguments: Namespace) -> dict[str, Any]:
     from capnet.decoding import DecodingOptions
 
-    names = (
-        *DecodingOptions.model_fields,
-        "prefix",
-        "ban",
-        "must",
-        "sentence_case",
-        "keywords",
-        "neutral",
-        "template",
-    )
-    return {name: getattr(arguments, name, None) for name in names}
+    return only(arguments, *DecodingOptions.model_fields, *_WORDING)

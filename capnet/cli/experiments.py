@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import capnet
-from capnet.cli.arguments import columns, decoding, extra_metrics, overrides
+from capnet.cli.arguments import given
 from capnet.metrics import Scores
 from capnet.runtime.processes import Shard
 
@@ -18,17 +18,7 @@ _NOT_COMPARED = ("bleu2", "bleu3")
 
 def train(arguments: Namespace) -> int:
     """Train a model on a dataset."""
-    result = capnet.train(
-        arguments.config,
-        data=arguments.data,
-        out=arguments.out,
-        overrides=overrides(arguments),
-        resume=arguments.resume,
-        device=arguments.device,
-        no_cache=arguments.no_cache,
-        limit=arguments.limit,
-        **columns(arguments),
-    )
+    result = capnet.train(**given(arguments))
     if Shard.of_job().index == 0:
         print(f"{result.folder}: {result.report}")
     return int(result.skipped > 0)
@@ -36,72 +26,24 @@ def train(arguments: Namespace) -> int:
 
 def study(arguments: Namespace) -> int:
     """Train every combination of some settings with several seeds, and score them."""
-    from capnet.storage.configs import parse_values
-
-    result = capnet.study(
-        arguments.config,
-        data=arguments.data,
-        out=arguments.out,
-        vary=dict(map(parse_values, arguments.vary)),
-        seeds=arguments.seeds,
-        overrides=overrides(arguments),
-        split=arguments.split,
-        device=arguments.device,
-        limit=arguments.limit,
-        **columns(arguments),
-    )
+    result = capnet.study(**given(arguments))
     print(result.table)
     return int(result.skipped > 0)
 
 
 def evaluate(arguments: Namespace) -> int:
     """Caption one split of a dataset and score the captions."""
-    scores = capnet.evaluate(
-        arguments.data,
-        model=arguments.model,
-        split=arguments.split,
-        bleu=arguments.bleu,
-        device=arguments.device,
-        no_cache=arguments.no_cache,
-        speed=arguments.speed,
-        report=arguments.report,
-        overwrite=arguments.overwrite,
-        limit=arguments.limit,
-        output=arguments.output,
-        **extra_metrics(arguments),
-        **columns(arguments),
-        **decoding(arguments),
-    )
-    return _print_scores(scores, arguments.json)
+    return _print_scores(capnet.evaluate(**given(arguments)), arguments.json)
 
 
 def score(arguments: Namespace) -> int:
     """Score a file of captions against references."""
-    scores = capnet.score(
-        arguments.captions,
-        arguments.references,
-        bleu=arguments.bleu,
-        device=arguments.device,
-        no_cache=arguments.no_cache,
-        **extra_metrics(arguments),
-        **columns(arguments),
-    )
-    return _print_scores(scores, arguments.json)
+    return _print_scores(capnet.score(**given(arguments)), arguments.json)
 
 
 def compare(arguments: Namespace) -> int:
     """Score several systems on one split, in one table."""
-    table = capnet.compare(
-        arguments.data,
-        arguments.system,
-        split=arguments.split,
-        device=arguments.device,
-        no_cache=arguments.no_cache,
-        limit=arguments.limit,
-        **extra_metrics(arguments),
-        **columns(arguments),
-        **decoding(arguments),
-    )
+    table = capnet.compare(**given(arguments))
     as_dicts = {name: scores.to_dict() for name, scores in table.items()}
     print(json.dumps(as_dicts) if arguments.json else comparison_table(table))
     return int(any(scores.skipped for scores in table.values()))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import capnet
-from capnet.cli.arguments import columns, overrides
+from capnet.cli.arguments import given, only
 from capnet.errors import CapnetError
 from capnet.outputs.lines import as_json, tab_separated
 from capnet.photos.find import find_photos, is_photo_name
@@ -20,15 +20,7 @@ _CORPUS_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
 
 def train(arguments: Namespace) -> int:
     """Adapt the article method to a corpus, and train Feng and Lapata's captioners on it."""
-    result = capnet.train_news(
-        arguments.config,
-        data=arguments.data,
-        out=arguments.out,
-        overrides=overrides(arguments),
-        device=arguments.device,
-        no_cache=arguments.no_cache,
-        **columns(arguments),
-    )
+    result = capnet.train_news(**given(arguments))
     print(f"{result.folder}: {', '.join(result.methods)}")
     return int(result.skipped > 0)
 
@@ -36,14 +28,13 @@ def train(arguments: Namespace) -> int:
 def caption(arguments: Namespace) -> int:
     """Caption photos from their article, or every record of a corpus file."""
     *photos, last = arguments.files
-    captioner = capnet.NewsCaptioner.load(
-        arguments.model, device=arguments.device, no_cache=arguments.no_cache
-    )
-    options = {name: getattr(arguments, name) for name in ("method", "n_best", "max_words")}
+    captioner = capnet.NewsCaptioner.load(**only(arguments, "model", "device", "no_cache"))
+    options = only(arguments, "method", "n_best", "max_words")
     if not photos and Path(last).suffix.lower() in _CORPUS_SUFFIXES:
         if arguments.who:
             raise CapnetError(f"{last}: `who` is for the photos of one story, not a corpus file")
-        results = captioner.caption_corpus(last, **options, **columns(arguments))
+        columns = only(arguments, "image_column", "caption_column")
+        results = captioner.caption_corpus(last, **options, **columns)
     else:
         article = Path(last) if photos and not is_photo_name(last) else None
         paths = find_photos(photos if article else arguments.files)

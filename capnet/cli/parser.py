@@ -9,6 +9,31 @@ from capnet import __version__
 from capnet.cli import experiments, news, photos, serve
 from capnet.outputs import FORMATS
 
+Flags = Callable[[ArgumentParser], object]  # adds some to a command
+
+
+def _flag(name: str, what: str, **settings: Any) -> Flags:
+    return lambda parser: parser.add_argument(name, help=what, **settings)
+
+
+_model = _flag("--model", "a run folder or hub id; default: shipped", metavar="RUN")
+_device = _flag("--device", "cpu, cuda, cuda:N or mps; default: the best", metavar="D")
+_speed = _flag(
+    "--speed",
+    "of the encoder; default: what the model was trained on (shipped: balanced)",
+    choices=("fast", "balanced", "best"),
+)
+_no_cache = _flag("--no-cache", "use and keep no cached features", action="store_true")
+_shard = _flag("--shard", "take only the Ith of every N photos", metavar="I/N")
+_confidence = _flag("--min-confidence", "0 to 1; below it a caption is doubtful", type=float)
+_resume = _flag("--resume", "go on from RUN's checkpoint, if it has one", action="store_true")
+_limit = _flag("--limit", "take only this many photos of each split, always the same", type=int)
+_split = _flag("--split", "train, dev or test (the default)", default="test")
+_json = _flag("--json", "print one JSON object", action="store_true")
+_bleu = _flag("--bleu", "whose BLEU", choices=("coco", "nltk"), default="coco")
+_features = _flag("paths", "a photo, or a folder to search", nargs="+", metavar="PATH")
+_cache = _flag("--clear", "delete features, graphs and indexes", action="store_true")
+
 
 def build_parser() -> ArgumentParser:
     # No abbreviations: a later flag could make one that scripts rely on ambiguous.
@@ -38,9 +63,7 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def _command(
-    parent: Any, run: Callable[[Namespace], int], *flags: Callable[[ArgumentParser], None]
-) -> ArgumentParser:
+def _command(parent: Any, run: Callable[[Namespace], int], *flags: Flags) -> ArgumentParser:
     name = run.__name__
     parser = parent.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
     parser.set_defaults(run=run, usage=parser.format_usage)
@@ -73,11 +96,6 @@ def _output(parser: ArgumentParser) -> None:
     add("--append", action="store_true", help="for txt: add to the file that is there, once")
     add("--refresh", action="store_true", help="for xmp: also redo capnet's own, unedited captions")
     add("--embed", action="store_true", help="write xmp into the photos themselves; needs exiftool")
-
-
-def _confidence(parser: ArgumentParser) -> None:
-    what = "0 to 1; below it a caption is doubtful"
-    parser.add_argument("--min-confidence", type=float, metavar="X", help=what)
 
 
 def _alt(parser: ArgumentParser) -> None:
@@ -135,7 +153,8 @@ def _train(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("config", metavar="CONFIG", help="a YAML file, or an included config's name")
     add("--out", required=True, metavar="RUN", help="the folder for the model")
-    add("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="override keys")
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    add("--set", dest="overrides", metavar="KEY=VALUE", help="override keys", **several)
 
 
 def _study(parser: ArgumentParser) -> None:
@@ -151,11 +170,6 @@ def _metrics(parser: ArgumentParser) -> None:
     add("--metrics", action="append", metavar="NAME", help=what)
     add("--objects", metavar="FILE", help="for CHAIR: a table of `image` and its `objects`")
     add("--synonyms", metavar="FILE", help="for CHAIR: on each line, an object and its other names")
-
-
-def _resume(parser: ArgumentParser) -> None:
-    what = "go on from RUN's checkpoint, if it has one"
-    parser.add_argument("--resume", action="store_true", help=what)
 
 
 def _news_caption(parser: ArgumentParser) -> None:
@@ -174,7 +188,9 @@ def _news_caption(parser: ArgumentParser) -> None:
 
 def _systems(parser: ArgumentParser) -> None:
     what = "shipped, a run folder, a file of captions, or a news method; may be repeated"
-    parser.add_argument("--system", required=True, action="append", help=what)
+    parser.add_argument(
+        "--system", dest="systems", required=True, action="append", metavar="SYSTEM", help=what
+    )
 
 
 def _score(parser: ArgumentParser) -> None:
@@ -182,14 +198,6 @@ def _score(parser: ArgumentParser) -> None:
     parser.add_argument(
         "references", nargs="?", metavar="REFERENCES", help="a caption file or a dataset"
     )
-
-
-def _features(parser: ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a photo, or a folder to search")
-
-
-def _cache(parser: ArgumentParser) -> None:
-    parser.add_argument("--clear", action="store_true", help="delete features, graphs and indexes")
 
 
 def _data(parser: ArgumentParser) -> None:
@@ -208,44 +216,6 @@ def _columns(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--image-column", metavar="NAME", help="the photos' column or field; a.b if nested")
     add("--caption-column", metavar="NAME", help="the captions' column or field; a.b if nested")
-
-
-def _limit(parser: ArgumentParser) -> None:
-    what = "take only N photos of each split, the same ones each time"
-    parser.add_argument("--limit", type=int, metavar="N", help=what)
-
-
-def _split(parser: ArgumentParser) -> None:
-    parser.add_argument("--split", default="test", help="train, dev or test (the default)")
-
-
-def _model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="RUN", help="a run folder or hub id; default: shipped")
-
-
-def _device(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", metavar="D", help="cpu, cuda, cuda:N or mps; default: the best")
-
-
-def _speed(parser: ArgumentParser) -> None:
-    what = "of the encoder; default: what the model was trained on (shipped: balanced)"
-    parser.add_argument("--speed", choices=("fast", "balanced", "best"), help=what)
-
-
-def _no_cache(parser: ArgumentParser) -> None:
-    parser.add_argument("--no-cache", action="store_true", help="use and keep no cached features")
-
-
-def _shard(parser: ArgumentParser) -> None:
-    parser.add_argument("--shard", metavar="I/N", help="take only the Ith of every N photos")
-
-
-def _json(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-
-
-def _bleu(parser: ArgumentParser) -> None:
-    parser.add_argument("--bleu", choices=("coco", "nltk"), default="coco", help="whose BLEU")
 
 
 def _decoding(parser: ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import capnet
-from capnet.cli.arguments import decoding
+from capnet.cli.arguments import LOADING, decoding, only
 from capnet.cli.piped import with_standard_input
 from capnet.errors import CapnetError, PhotoError
 from capnet.outputs import open_writer
@@ -30,7 +30,7 @@ def caption(arguments: Namespace) -> int:
     if arguments.output and is_shared and not arguments.skip_existing:
         raise CapnetError("under torchrun, every process writes --output. Add --skip-existing")
     doubt = DoubtPolicy.of(arguments.min_confidence, arguments.doubtful)
-    options = {field.name: getattr(arguments, field.name) for field in fields(WriteOptions)}
+    options = only(arguments, *(field.name for field in fields(WriteOptions)))
     with (
         open_writer(arguments.format, arguments.output, doubt, **options) as writer,
         with_standard_input(paths) as (paths, piped_photo),
@@ -82,13 +82,7 @@ def search(arguments: Namespace) -> int:
     from capnet.search.library import check_query
 
     check_query(arguments.query, arguments.top)  # before indexing, which can take long
-    library = capnet.Library.open(
-        arguments.folder,
-        arguments.model,
-        device=arguments.device,
-        speed=arguments.speed,
-        no_cache=arguments.no_cache,
-    )
+    library = capnet.Library.open(arguments.folder, **only(arguments, *LOADING))
     if not len(library):
         problem = "no photos could be read" if library.unreadable else "no photos"
         raise CapnetError(f"{problem} in {arguments.folder}")
@@ -101,14 +95,7 @@ def search(arguments: Namespace) -> int:
 
 
 def _captioner(arguments: Namespace) -> "capnet.Captioner":
-    return capnet.Captioner.load(
-        arguments.model,
-        device=arguments.device,
-        speed=arguments.speed,
-        no_cache=arguments.no_cache,
-        names=arguments.names,
-        only_names=arguments.only_names,
-    )
+    return capnet.Captioner.load(**only(arguments, *LOADING))
 
 
 def features(arguments: Namespace) -> int:

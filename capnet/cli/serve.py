@@ -6,13 +6,11 @@ from argparse import Namespace
 from contextlib import suppress
 
 from capnet.captions import DoubtPolicy
-from capnet.cli.arguments import decoding
+from capnet.cli.arguments import LOADING, decoding, only
 from capnet.errors import CapnetError, optional
 from capnet.storage.files import user_path
 
 log = logging.getLogger(__name__)
-
-_LOADING = ("model", "device", "speed", "no_cache", "names", "only_names")
 
 
 def serve(arguments: Namespace) -> int:
@@ -32,18 +30,14 @@ def serve(arguments: Namespace) -> int:
             folder,
             sidecar_format=arguments.format,
             token=token,
-            loading={name: getattr(arguments, name) for name in _LOADING},
+            loading=only(arguments, *LOADING),
             options=decoding(arguments),
             doubt=doubt,
         ) as server,
     ):
         print(address(listener), flush=True)
-        what = (
-            f"the review page of {folder}, and the API"
-            if folder
-            else "a page to drop photos on, and the API"
-        )
-        log.info("serving %s (see /docs). Ctrl-C stops it", what)
+        page = f"the review page of {folder}" if folder else "a page to drop photos on"
+        log.info("serving %s, and the API (see /docs). Ctrl-C stops it", page)
         with suppress(KeyboardInterrupt):  # how a server is meant to end
             server.run([listener])
     return 0

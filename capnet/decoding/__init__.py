@@ -3,6 +3,6 @@
 from capnet.decoding.beam import Guide, Search, search
 from capnet.decoding.steering import Steering
 from capnet.decoding.stepper import Hypothesis
-from capnet.model.decoding_options import DecodingOptions
+from capnet.model.config import DecodingOptions
 
 __all__ = ["DecodingOptions", "Guide", "Hypothesis", "Search", "Steering", "search"]

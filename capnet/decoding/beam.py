@@ -17,7 +17,7 @@ from capnet.decoding.steering import Steering
 from capnet.decoding.stepper import Hypothesis, Stepper
 from capnet.decoding.strategies import apply_filters
 from capnet.model import CaptionModel, ImageContext
-from capnet.model.decoding_options import DecodingOptions
+from capnet.model.config import DecodingOptions
 from capnet.runtime.devices import in_halves, indices, to_device, to_host
 from capnet.text.vocabulary import Vocabulary
 

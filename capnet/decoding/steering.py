@@ -11,7 +11,7 @@ from torch import Tensor
 
 from capnet.errors import CapnetError, nearest
 from capnet.model import CaptionModel, ImageContext
-from capnet.model.decoding_options import DecodingOptions
+from capnet.model.config import DecodingOptions
 from capnet.runtime.devices import indices
 from capnet.text.tokens import MAX_CAPTION_WORDS, check_length
 from capnet.text.vocabulary import Vocabulary

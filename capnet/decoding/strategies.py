@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from capnet.decoding.steering import Steering
-from capnet.model.decoding_options import DecodingOptions
+from capnet.model.config import DecodingOptions
 from capnet.runtime.devices import indices, to_device
 from capnet.text.vocabulary import Vocabulary
 

@@ -17,7 +17,7 @@ from capnet.evaluation.systems import open_systems
 from capnet.metrics import Scores, score_captions, segments_of
 from capnet.metrics.segments import interval_95
 from capnet.metrics.significance import cider_resamples, ter_by_group, wilcoxon
-from capnet.news.examples import has_articles, usable
+from capnet.news.stories import has_articles, usable
 from capnet.photos.load import load_photo, photo_digest
 from capnet.runtime.devices import pick_device
 

@@ -1,6 +1,5 @@
 """Scoring a model on one split of a dataset."""
 
-import logging
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
@@ -9,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from capnet.captioner import Captioner
-from capnet.captions import Caption, DoubtPolicy
+from capnet.captions import DoubtPolicy
 from capnet.datasets import Example, load_dataset
 from capnet.datasets.dataset import check_limit, subset, warn_if_trained_on
-from capnet.errors import CapnetError, PhotoError
+from capnet.errors import CapnetError
 from capnet.evaluation.extra_metrics import MetricOptions, Objects, extra_metrics
 from capnet.markup.pages import render
 from capnet.metrics import Scores, bleu_variant, score_captions, segments_of
@@ -21,11 +20,9 @@ from capnet.model.folder import ModelSource
 from capnet.outputs import open_writer
 from capnet.photos.find import check_output
 from capnet.photos.load import photo_digest
+from capnet.photos.tally import with_results
 from capnet.photos.thumbnails import thumbnail
-from capnet.runtime.progress import progress
 from capnet.storage.writing import write_bytes
-
-log = logging.getLogger(__name__)
 
 _SHOWN = 20  # of the best photos, and of the worst
 
@@ -66,7 +63,8 @@ def evaluate(
     with saving or nullcontext() as writer:
         dataset = load_dataset(data, image_column=image_column, caption_column=caption_column)
         examples = subset(dataset.split(split), limit)
-        results = _captioned(captioner, examples, options)
+        stream = captioner.stream((example.photo for example in examples), **options)
+        results = list(with_results(examples, stream, "captioning"))
         if not results:
             raise CapnetError(f"{data}: no photo of the {split} split can be read")
         if writer:
@@ -85,20 +83,6 @@ def evaluate(
         page = _report(scores, captions, [example for example, _ in scored])
         write_bytes(Path(report), page.encode())
     return scores
-
-
-def _captioned(
-    captioner: Captioner, examples: Sequence[Example], options: dict[str, Any]
-) -> list[tuple[Example, Caption]]:
-    results = captioner.stream((example.photo for example in examples), **options)
-    shown = progress(results, "captioning", "photo", len(examples))
-    captioned = []
-    for example, result in zip(examples, shown, strict=True):
-        if isinstance(result, PhotoError):
-            log.warning("skipped %s", result)
-        else:
-            captioned.append((example, result))
-    return captioned
 
 
 def _report(scores: Scores, captions: Sequence[str], examples: Sequence[Example]) -> str:

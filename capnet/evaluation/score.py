@@ -18,7 +18,7 @@ from capnet.datasets.photo_names import NameIndex, false_claims
 from capnet.datasets.rows import BadRow, NotCaptionsError, Row
 from capnet.errors import CapnetError
 from capnet.evaluation.extra_metrics import MetricOptions, Objects, extra_metrics
-from capnet.metrics import Scores, score_captions
+from capnet.metrics import Metric, Scores, score_captions
 
 # A caption file or a dataset; a dict by image; or a list.
 Captions = str | os.PathLike[str] | Mapping[Any, Any] | Iterable[Any]
@@ -58,11 +58,9 @@ def score(
     columns = Columns(image_column, caption_column)
     candidates = _read(captions, columns, "the captions")
     if references is None:
-        truth = replace(
-            candidates, rows=[replace(r, caption="") for r in candidates.rows], problems=[]
-        )
-    else:
-        truth = _read(references, columns, "the references")
+        scored, _ = _one_each(candidates.rows, candidates.rows, candidates.name)
+        return _scores(scored, {}, candidates, candidates.problems, bleu, extra)
+    truth = _read(references, columns, "the references")
     if truth.is_list:
         candidates = _by_position(candidates, truth)
     image_is_used = image_column in (candidates.columns.image, truth.columns.image)
@@ -72,18 +70,33 @@ def score(
 
     by_image: dict[str, list[str]] = defaultdict(list)
     for row in truth.rows:
-        if row.caption.strip() or references is None:
-            by_image[row.image] += [row.caption] if row.caption else []
+        if row.caption.strip():
+            by_image[row.image].append(row.caption)
     referenced = [row for row in truth.rows if row.image in by_image]
     scored, unmatched = _one_each(candidates.rows, referenced, truth.name)
     problems = candidates.problems + truth.problems + unmatched
-    warn_of(problems)
     if not scored:
+        warn_of(problems)
         raise CapnetError(f"{candidates.name}: none of its images has a reference in {truth.name}")
+    return _scores(scored, by_image, truth, problems, bleu, extra)
+
+
+def _scores(
+    scored: Mapping[str, Row],
+    references: Mapping[str, list[str]],
+    truth: _Reading,
+    problems: list[str],
+    bleu: str,
+    extra: Sequence[Metric],
+) -> Scores:
+    """`truth` tells where the photos lie."""
+    warn_of(problems)
     images = sorted(scored)  # so that the order of lines cannot move the intervals
     photos = _photos([scored[image] for image in images], images, truth) if extra else None
     texts = [scored[image].caption for image in images]
-    scores = score_captions(texts, [by_image[i] for i in images], bleu, None, extra, photos)
+    scores = score_captions(
+        texts, [references.get(i, []) for i in images], bleu, None, extra, photos
+    )
     return replace(scores, skipped=len(problems))
 
 

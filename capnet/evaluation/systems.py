@@ -3,16 +3,16 @@
 import functools
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from capnet.captioner import Captioner
 from capnet.datasets import Example
-from capnet.errors import CapnetError, PhotoError
+from capnet.errors import CapnetError, raising
 from capnet.evaluation.score import captions_for
 from capnet.model.folder import CONFIG_FILE, WEIGHTS_FILE, load_model
 from capnet.news.article.writer import ARTICLE_METHODS
@@ -25,7 +25,6 @@ from capnet.runtime.progress import progress
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 # By row name, each example's caption with its own photo and with the shuffled one.
 CaptionPairs = dict[str, list[tuple[str, str]]]
@@ -138,9 +137,9 @@ def _by_story(
     pairs: dict[int, tuple[str, str]] = {}
     for article, indices in progress(stories.items(), method, "story"):
         photos = [examples[i].photo for i in indices]
-        right = list(_raising(captioner.caption_story(photos, article, method=method)))
+        right = list(raising(captioner.caption_story(photos, article, method=method)))
         photos = [examples[shuffled[i]].photo for i in indices]
-        wrong = list(_raising(captioner.caption_story(photos, article, method=method)))
+        wrong = list(raising(captioner.caption_story(photos, article, method=method)))
         pairs |= {i: (a.text, b.text) for i, a, b in zip(indices, right, wrong, strict=True)}
     return [pairs[i] for i in range(len(examples))]
 
@@ -153,7 +152,7 @@ def _by_topics(
     describer: Describer,
 ) -> CaptionPairs:
     """The paper's methods together, because they share each story's topics."""
-    photos = list(_raising(describer.describe(example.photo for example in examples)))
+    photos = list(raising(describer.describe(example.photo for example in examples)))
     parse = functools.lru_cache(maxsize=16)(analyse)
     pairs: CaptionPairs = {name: [] for name in rows}
     for i, example in enumerate(progress(examples, "topic models", "photo")):
@@ -162,10 +161,3 @@ def _by_topics(
         for name, method in rows.items():
             pairs[name].append((model.caption(right, method), model.caption(wrong, method)))
     return pairs
-
-
-def _raising(results: Iterable[T | PhotoError]) -> Iterator[T]:
-    for result in results:
-        if isinstance(result, PhotoError):
-            raise result
-        yield result

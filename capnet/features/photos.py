@@ -5,7 +5,6 @@ is faster than all cores on one photo. A GPU encodes in batches while the thread
 """
 
 import hashlib
-import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -26,12 +25,10 @@ from capnet.features.cache import FeatureCache
 from capnet.model.folder import TrainedModel
 from capnet.photos.find import find_photos
 from capnet.photos.load import InMemory, Photo, pixel_revision, read_photo_bytes
+from capnet.photos.tally import with_results
 from capnet.runtime.devices import exclusive, to_device
 from capnet.runtime.processes import Shard
-from capnet.runtime.progress import progress
 from capnet.runtime.workers import workers
-
-log = logging.getLogger(__name__)
 
 # Photos between writes to the cache. A kill loses these and the ones being read ahead.
 CHUNK = 32
@@ -131,13 +128,7 @@ class Extractor:
         self, examples: Sequence[Example], label: str
     ) -> Iterator[tuple[Example, Encoded]]:
         """The examples whose photos can be read, with their features. The others are named."""
-        results = self.each(example.photo for example in examples)
-        shown = progress(results, label, "photo", len(examples))
-        for example, result in zip(examples, shown, strict=True):
-            if isinstance(result, PhotoError):
-                log.warning("skipped %s", result)
-            else:
-                yield example, result
+        return with_results(examples, self.each(example.photo for example in examples), label)
 
     def stack(self, photos: Sequence[Encoded]) -> torch.Tensor:
         """Their features as one tensor on the device."""

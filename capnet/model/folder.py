@@ -11,7 +11,7 @@ import torch
 
 from capnet.errors import CapnetError
 from capnet.model import CaptionModel, ModelConfig, build_model
-from capnet.model.decoding_options import DecodingOptions
+from capnet.model.config import DecodingOptions
 from capnet.model.kinds import KindClassifier
 from capnet.model.open_vocabulary import CHANCE_INPUTS
 from capnet.storage.downloads import hub_file, is_hub_id

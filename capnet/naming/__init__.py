@@ -5,7 +5,6 @@ A model with a closed vocabulary gets a naming that guides nothing and has no ke
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Protocol
 
 from torch import Tensor
 
@@ -22,45 +21,26 @@ from capnet.naming.keywords import find_keywords
 Words = Sequence[Sequence[str]]  # a caption for each photo
 
 
-class Naming(Protocol):
-    """`photo` is each caption's row in the evidence."""
-
-    def named_network(self, option: str) -> OpenVocabularyModel:
-        """The network, or an error which says that `option` needs an open vocabulary."""
-
-    def evidence(self, features: Tensor, steering: Steering) -> Evidence: ...
-
-    def guide(self, evidence: Evidence) -> Guide | None: ...
-
-    def keywords(
-        self, evidence: Evidence, captions: Words, count: int
-    ) -> list[dict[str, float]]: ...
-
-    def confidences(self, evidence: Evidence, photo: Tensor, captions: Captions) -> Tensor: ...
-
-    def judge(
-        self, evidence: Evidence, photo: Tensor, captions: Captions, references: Captions
-    ) -> tuple[Tensor, list[float]]:
-        """For fitting confidence: its predictors, and whether each subject is right, if known."""
-
-
-def naming_for(network: CaptionModel) -> Naming:
+def naming_for(network: CaptionModel) -> "Naming":
     if isinstance(network, OpenVocabularyModel):
         return OpenNaming(network)
-    return ClosedNaming(network)
+    return Naming(network)
 
 
-class ClosedNaming:
+class Naming:
+    """For a closed vocabulary. In each method, `photo` is each caption's row in the evidence."""
+
     def __init__(self, network: CaptionModel) -> None:
         self._network = network
 
     def named_network(self, option: str) -> OpenVocabularyModel:
+        """The network, or an error which says that `option` needs an open vocabulary."""
         raise CapnetError(f"`{option}` needs a model that was trained with model.open_vocabulary")
 
     def evidence(self, features: Tensor, steering: Steering) -> Evidence:
         return Evidence(features, steering.encode_image(self._network, features))
 
-    def guide(self, evidence: Evidence) -> None:
+    def guide(self, evidence: Evidence) -> Guide | None:
         return None
 
     def keywords(self, evidence: Evidence, captions: Words, count: int) -> list[dict[str, float]]:
@@ -76,12 +56,12 @@ class ClosedNaming:
     def judge(
         self, evidence: Evidence, photo: Tensor, captions: Captions, references: Captions
     ) -> tuple[Tensor, list[float]]:
+        """For fitting confidence: its predictors, and whether each subject is right, if known."""
         return confidence.word_predictors(self._network, evidence.features[photo], captions), []
 
 
-class OpenNaming:
-    def __init__(self, network: OpenVocabularyModel) -> None:
-        self._network = network
+class OpenNaming(Naming):
+    _network: OpenVocabularyModel
 
     def named_network(self, option: str) -> OpenVocabularyModel:
         return self._network

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 from pydantic import Field
 
-from capnet.errors import CapnetError, PhotoError
+from capnet.errors import CapnetError, PhotoError, raising
 from capnet.news.article.pictured import checked_names
 from capnet.news.article.reading import Article
 from capnet.news.article.scorer import shipped_weights
@@ -105,12 +106,8 @@ class NewsCaptioner:
 
         `who` holds the name of each person pictured. The caption names them and nobody else.
         """
-        (result,) = self.caption_story(
-            [photo], article, method=method, n_best=n_best, max_words=max_words, who=who
-        )
-        if isinstance(result, PhotoError):
-            raise result
-        return result
+        options: dict[str, Any] = {"method": method, "n_best": n_best, "max_words": max_words}
+        return next(raising(self.caption_story([photo], article, **options, who=who)))
 
     def caption_story(
         self,
@@ -191,7 +188,7 @@ class NewsCaptioner:
                 NewsCaption(
                     text=caption.text,
                     method=method,
-                    image=_path(photo),
+                    image=photo_path(photo),
                     sources=caption.sources,
                     guess=not who and bool(article.people.named_in(caption.text)),
                 )
@@ -212,7 +209,11 @@ class NewsCaptioner:
                 try:
                     load_photo(photo, 1)
                     yield NewsCaption(
-                        text=lead, method=method, image=_path(photo), sources=(lead,), guess=guess
+                        text=lead,
+                        method=method,
+                        image=photo_path(photo),
+                        sources=(lead,),
+                        guess=guess,
                     )
                 except PhotoError as error:
                     yield error
@@ -226,7 +227,7 @@ class NewsCaptioner:
             yield NewsCaption(
                 text=caption,
                 method=method,
-                image=_path(photo),
+                image=photo_path(photo),
                 sources=(caption,) if sentences and method not in ABSTRACTIVE_MODELS else (),
                 guess=bool(people.named_in(caption)),
                 keywords=document.keywords,
@@ -246,7 +247,3 @@ class NewsCaptioner:
             raise CapnetError(f"{article}: a string is the article's text; pass Path({article!r})")
         check_article(article, "the text given")
         return article
-
-
-def _path(photo: Photo) -> str | None:
-    return photo_path(photo)

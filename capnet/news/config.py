@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BeforeValidator, Field
 
 from capnet.encoders import EncoderConfig
-from capnet.model.decoding_options import MAX_BEAM
+from capnet.model.config import MAX_BEAM
 from capnet.storage.settings import Settings
 
 T = TypeVar("T")

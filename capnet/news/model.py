@@ -19,7 +19,7 @@ from capnet.news.language import Sentence
 from capnet.news.paper import abstractive, extractive
 from capnet.news.paper.corpus import CorpusModel, Lexicon
 from capnet.news.paper.document import MixDocument
-from capnet.news.paper.retrieval import CaptionPool
+from capnet.news.paper.extractive import CaptionPool
 from capnet.news.paper.topics import TopicModel
 from capnet.news.paper.trigram import Trigram
 from capnet.news.paper.visual import Descriptors, visual_terms

@@ -1,11 +1,13 @@
-"""Articles as people save them: plain text, Markdown or a web page, alone or in a corpus file."""
+"""Articles as people save them: plain text, Markdown or a web page, alone or in a corpus."""
 
+import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from capnet.datasets import Example
 from capnet.datasets.columns import Columns
 from capnet.datasets.files import read_caption_file
 from capnet.datasets.folder import DatasetFolder
@@ -20,6 +22,8 @@ from capnet.text.tokens import MAX_ARTICLE_WORDS, check_length
 _STARTS_AS_PAGE = re.compile(r"\s*(<!--.*?-->\s*)?<(!doctype html|html|\?xml)", re.I | re.S)
 _NOT_STORY = "//figure|//h1|//h2|//h3|//h4|//h5|//h6|//pre|//nav|//footer|//aside"
 _MOST_PAGE_CHARACTERS = 20_000_000  # a saved page can hold its pictures and scripts
+
+log = logging.getLogger(__name__)
 
 
 def read_article(path: Path) -> str:
@@ -74,3 +78,19 @@ def read_corpus(
             except CapnetError as error:
                 yield PhotoError(row.where, str(error).removeprefix(f"{row.where}: "))
     yield from stories.items()
+
+
+def has_articles(examples: Sequence[Example]) -> bool:
+    return any(example.article for example in examples)
+
+
+def usable(examples: Sequence[Example]) -> list[Example]:
+    """Those whose article is neither empty nor over the limit. The others are named."""
+    kept = []
+    for example in examples:
+        try:
+            check_article(example.article or "", str(example.photo))
+            kept.append(example)
+        except CapnetError as error:
+            log.warning("skipped %s", error)
+    return kept

@@ -17,16 +17,17 @@ from capnet.model.folder import WEIGHTS_FILE, refuse_to_overwrite
 from capnet.news import language
 from capnet.news.article.fitting import adapt
 from capnet.news.config import NewsConfig, Tuned
-from capnet.news.examples import has_articles, usable
 from capnet.news.language import Sentence
 from capnet.news.model import NewsModel, save_news_model
 from capnet.news.paper import abstractive
 from capnet.news.paper.corpus import ParsedArticle, count_corpus
-from capnet.news.paper.retrieval import build_pool
+from capnet.news.paper.extractive import build_pool
 from capnet.news.paper.topics import DocumentTerms, train_topics
 from capnet.news.paper.visual import Describer, cluster, visual_terms
+from capnet.news.stories import has_articles, usable
 from capnet.news.tuning import ParsedExample, best_annotator, tune_realisation
 from capnet.photos.load import photo_digest
+from capnet.photos.tally import with_results
 from capnet.runtime.devices import pick_device
 from capnet.runtime.progress import progress
 from capnet.storage.configs import load_config
@@ -120,10 +121,7 @@ def _parse(
     photos = describer.describe(example.photo for example in examples)
     parsed: dict[str, list[Sentence]] = {"": []}
     items = []
-    for example, photo in zip(progress(examples, f"reading {split}", "photo"), photos, strict=True):
-        if isinstance(photo, PhotoError):
-            log.warning("skipped %s", photo)
-            continue
+    for example, photo in with_results(examples, photos, f"reading {split}"):
         text = (example.article or "") if with_articles else ""
         if text not in parsed:
             parsed[text] = language.analyse(text)

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 import tifffile
 from PIL.JpegImagePlugin import JpegImageFile
 
-from capnet.photos.containers import PNG_START, boxes, png_chunks, riff_chunks
-from capnet.photos.formats import JPEG_START
+from capnet.photos.formats import JPEG_START, PNG_START, boxes, png_chunks, riff_chunks
 
 # The label of a C2PA manifest, and XMP's link to one that is kept elsewhere.
 _SIGNATURE = re.compile(rb"jumdc2pa|dcterms:provenance")

@@ -1,10 +1,11 @@
-"""Opening a picture file with Pillow, without changing any of its process-wide settings.
+"""Picture files: the parts that they are made of, and opening one with Pillow.
 
 `Image.open` refuses a phone's 200 megapixels, unless its limit is lifted for the whole process.
 """
 
 import io
 import struct
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
@@ -18,6 +19,10 @@ MAX_PIXELS = 250_000_000
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "TIFF", "BMP", "JPEG2000", "PPM")
 JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _JPEG_LOOKAHEAD = 16  # covers the bytes that libjpeg reads beyond those that it decodes
+
+PNG_START = b"\x89PNG\r\n\x1a\n"
+
+Parts = Iterator[tuple[bytes, memoryview]]
 
 
 def open_image(content: bytes) -> Image.Image | None:
@@ -83,3 +88,35 @@ def jpeg_without_end(content: bytes, min_side: int | None) -> Image.Image | None
             return None
         pictures.append(image)
     return pictures[0] if pictures[0].tobytes() == pictures[1].tobytes() else None
+
+
+def png_chunks(content: memoryview) -> Parts:
+    """What follows the last chunk comes with an empty type."""
+    start, kind = len(PNG_START), b""
+    while kind != b"IEND" and start + 8 <= len(content):
+        length, kind = struct.unpack_from(">I4s", content, start)
+        yield kind, content[start + 8 : start + 8 + length]
+        start += length + 12
+    yield b"", content[start:]
+
+
+def riff_chunks(content: memoryview) -> Parts:
+    """Of WebP. What follows the last chunk comes with an empty type."""
+    start, end = 12, min(len(content), 8 + int.from_bytes(content[4:8], "little"))
+    while start + 8 <= end:
+        kind, length = struct.unpack_from("<4sI", content, start)
+        yield kind, content[start + 8 : start + 8 + length]
+        start += 8 + length + length % 2
+    yield b"", content[start:]
+
+
+def boxes(content: memoryview) -> Parts:
+    """Of HEIF, AVIF and JPEG XL."""
+    start = 0
+    while start + 8 <= len(content):
+        (length, kind), header = struct.unpack_from(">I4s", content, start), 8
+        if length == 1:
+            length, header = int.from_bytes(content[start + 8 : start + 16]), 16
+        end = start + max(length, header) if length else len(content)
+        yield kind, content[start + header : end]
+        start = end

@@ -5,8 +5,7 @@ import io
 from PIL import ExifTags, Image
 
 from capnet.errors import optional
-from capnet.photos.containers import boxes
-from capnet.photos.formats import check_size
+from capnet.photos.formats import boxes, check_size
 
 _CODESTREAM, CONTAINER = b"\xff\x0a", b"\0\0\0\x0cJXL \r\n\x87\n"
 SIGNATURES = _CODESTREAM, CONTAINER

@@ -16,8 +16,7 @@ from PIL.TiffImagePlugin import IPTC_NAA_CHUNK, PHOTOSHOP_CHUNK, XMP, ImageFileD
 
 from capnet.errors import CapnetError, optional, reason
 from capnet.photos import jxl
-from capnet.photos.containers import PNG_START, boxes, png_chunks
-from capnet.photos.formats import open_header
+from capnet.photos.formats import PNG_START, boxes, open_header, png_chunks
 from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text
 
 SCANNED_BYTES = 1 << 20  # of a format whose layout is not known here

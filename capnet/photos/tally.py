@@ -1,7 +1,7 @@
 """Naming the photos that fail, and counting for the exit status."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from capnet.errors import CapnetError, PhotoError
@@ -10,6 +10,18 @@ from capnet.runtime.progress import progress
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Item = TypeVar("Item")
+
+
+def with_results(
+    items: Sequence[Item], results: Iterable[T | PhotoError], label: str
+) -> Iterator[tuple[Item, T]]:
+    """Each item whose photo could be read, with its result. The others are named."""
+    for item, result in zip(items, progress(results, label, "photo", len(items)), strict=True):
+        if isinstance(result, PhotoError):
+            log.warning("skipped %s", result)
+        else:
+            yield item, result
 
 
 class Tally:

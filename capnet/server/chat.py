@@ -10,7 +10,7 @@ from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
 from capnet.captions import Caption
-from capnet.errors import CapnetError, PhotoError
+from capnet.errors import CapnetError, PhotoError, raising
 from capnet.outputs.lines import as_json
 from capnet.photos.load import PhotoBytes
 from capnet.server.service import Service
@@ -29,11 +29,7 @@ async def answer(
         raise CapnetError('the only JSON that capnet writes is {"labels": [...]}; ask for text')
     photos = await run_in_threadpool(list, map(_decoded, images, range(1, len(images) + 1)))
     options = {} if schema is None else {"keywords": service.keywords}
-    captions = []
-    for result in await service.caption(client, photos, **options):
-        if isinstance(result, PhotoError):
-            raise result
-        captions.append(result)
+    captions = list(raising(await service.caption(client, photos, **options)))
     if schema is None:
         return "\n".join(map(service.doubt.shown_text, captions))
     return as_json({"labels": _labels(captions)})

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from capnet.encoders import EncoderConfig
 from capnet.encoders.spec import Speed
 from capnet.model import ModelConfig
-from capnet.model.decoding_options import MAX_BEAM, DecodingOptions
+from capnet.model.config import MAX_BEAM, DecodingOptions
 from capnet.model.folder import TrainedModel
 from capnet.storage.settings import Settings
 from capnet.text.tokens import MAX_CAPTION_WORDS

@@ -10,8 +10,7 @@ from torch import Tensor
 from capnet.datasets import Example
 from capnet.features.cache import CacheError, FeatureCache
 from capnet.model.parts import unit_vectors
-from capnet.runtime.backends import backend
-from capnet.runtime.devices import indices, to_device
+from capnet.runtime.devices import backend, indices, to_device
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.batches import Batch, make_batch
 from capnet.training.config import TextConfig

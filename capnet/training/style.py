@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
-from capnet.model.decoding_options import DecodingOptions
+from capnet.model.config import DecodingOptions
 from capnet.text import style
 from capnet.text.tokens import MAX_CAPTION_WORDS, Tokenizer
 from capnet.training.config import Config

@@ -14,8 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from capnet.errors import CapnetError
 from capnet.model import CaptionModel
-from capnet.runtime.backends import backend
-from capnet.runtime.devices import fits
+from capnet.runtime.devices import backend, fits
 from capnet.runtime.processes import ProcessGroup
 from capnet.runtime.progress import progress
 from capnet.training.config import TrainingConfig

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from unittest import mock
 
-from capnet.runtime.backends import BACKENDS, Backend
+from capnet.runtime.devices import BACKENDS, Backend
 from tests.devices import fake_gpu, mps
 
 NAME = fake_gpu.DEVICE.type

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from capnet.datasets import Example
-from capnet.errors import PhotoError
+from capnet.errors import raising
 from capnet.metrics.cider import Cider
 from capnet.news.article.matching import Match, Matcher
 from capnet.news.article.ranking import candidate_predictors
@@ -38,17 +38,14 @@ def adapt(
 
 def _matched(stories: Sequence[Sequence[Example]], matcher: Matcher) -> list[TrainingPair]:
     """A story is parsed on this thread while the texts of the one before are being embedded."""
-    photos = matcher.evidence(example.photo for examples in stories for example in examples)
+    photos = raising(matcher.evidence(example.photo for story in stories for example in story))
     matches: list[tuple[Future[Match], Sequence[str]]] = []
     with ThreadPoolExecutor(1) as matching:
         for examples in progress(stories, "matching stories to photos", "story"):
             article = Article(examples[0].article or "")
             for example, evidence in zip(examples, photos, strict=False):
-                if isinstance(evidence, PhotoError):
-                    raise evidence
-                matches.append(
-                    (matching.submit(matcher.match, article, evidence), example.captions)
-                )
+                match = matching.submit(matcher.match, article, evidence)
+                matches.append((match, example.captions))
                 if len(matches) > 2:
                     matches[-3][0].result()  # so that little is queued at Ctrl-C
     return [(match.result(), captions) for match, captions in matches]
