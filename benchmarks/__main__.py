@@ -18,7 +18,7 @@ from benchmarks import gpu, head, photos, processes, smolvlm
 from benchmarks.timing import hardware
 from capnet.runtime.devices import pick_device
 
-_PARTS = ("photos", "large", "start", "head", "scaling")
+_PARTS = ("photos", "large", "download", "start", "busy", "head", "scaling")
 
 
 def main() -> None:
@@ -49,8 +49,12 @@ def main() -> None:
         smolvlm.compare(dataset)
     if "large" in arguments.only:
         photos.large(dataset)
+    if "download" in arguments.only:
+        processes.first_download(dataset)
     if "start" in arguments.only:
         processes.cold_start(dataset)
+    if "busy" in arguments.only:
+        processes.busy(dataset)
     if "head" in arguments.only:
         head.against_newfc(dataset, arguments.newfc)
     if "scaling" in arguments.only:

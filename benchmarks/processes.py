@@ -1,15 +1,18 @@
-"""Whole commands: the cold start, and time and memory as the photos grow tenfold."""
+"""Whole commands: the first run, a cold start, a busy machine, and ten times the photos."""
 
 from __future__ import annotations
 
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 from benchmarks.timing import no_features, report, side_by_side
 from capnet.datasets import Dataset
+from capnet.runtime.workers import allowed_cores
 
 # Linux starts a child's peak memory at its parent's, so a small process stands between.
 _MEASURE = (
@@ -28,6 +31,49 @@ def cold_start(dataset: Dataset) -> None:
     seconds = side_by_side(jobs, rounds=7)
     detail = f"{seconds['capnet']:.2f} s against {seconds['torch']:.2f} s"
     report("One photo, cold process / import torch", seconds["capnet"] / seconds["torch"], detail)
+
+
+def first_download(dataset: Dataset) -> None:
+    """All that a machine which has nothing keeps of the hub."""
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder, "hub")
+        empty = {"HF_HOME": str(home), "CAPNET_CACHE": str(Path(folder, "cache"))}
+        command = [sys.executable, "-m", "capnet", "caption", str(dataset.dev[0].photo)]
+        subprocess.check_output(command, env=os.environ | empty)
+        size = sum(path.lstat().st_size for path in home.rglob("*") if path.is_file())
+    report("Megabytes downloaded for a first caption", size / 1e6, "")
+
+
+def busy(dataset: Dataset) -> None:
+    """With a busy loop on every core, a fair share would take twice as long."""
+    command = [
+        sys.executable,
+        "-m",
+        "capnet",
+        "caption",
+        *(str(e.photo) for e in dataset.dev[:250]),
+    ]
+
+    def caption(flags: list[str], loops: int) -> None:
+        others = [
+            subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(loops)
+        ]
+        try:
+            subprocess.check_output(command + flags)
+        finally:
+            for other in others:
+                other.kill()
+                other.wait()
+
+    caption([], 0)
+    for name, flags, rounds in (("Encoded", [], 3), ("New", ["--no-cache"], 1)):
+        jobs = {
+            "idle": partial(caption, flags, 0),
+            "busy": partial(caption, flags, allowed_cores()),
+        }
+        seconds = side_by_side(jobs, rounds)
+        detail = f"{seconds['busy']:.1f} s against {seconds['idle']:.1f} s"
+        report(f"{name} photos, busy machine / idle", seconds["busy"] / seconds["idle"], detail)
 
 
 def scaling(dataset: Dataset) -> None:

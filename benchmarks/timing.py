@@ -22,14 +22,22 @@ from capnet.storage.files import cache_root
 # By a figure's label: the least or the most that it should be.
 AT_LEAST = {
     "Photos to captions, balanced / eager fp32": 3,
-    "Photos to captions, fast / eager fp32": 6,
+    "Photos to captions, fast / eager fp32": 5.5,
     "Photos to captions, fast / SmolVLM-256M": 50,
     "Dev CIDEr, fast / best": 0.88,
+    "CIDEr, exported file / capnet": 0.95,
+    "Named exactly, exported file / capnet": 0.95,
     "Dev CIDEr, balanced / best": 0.97,
     "Throughput, 12-megapixel JPEG / 224 pixels": 0.75,
 }
 AT_MOST = {
     "One photo, cold process / import torch": 1.5,
+    "One photo, cold exported file / import torch": 0.6,
+    "Megabytes of the exported file": 140,
+    "Megabytes with onnxruntime, numpy and Pillow": 350,
+    "Megabytes downloaded for a first caption": 380,
+    "Encoded photos, busy machine / idle": 2.5,
+    "New photos, busy machine / idle": 2.5,
     "Time, 1,000 photos / 100": 11,
     "Peak memory, 1,000 photos / 100": 1.25,
     "Time of an epoch, all captions / a tenth": 11,

@@ -7,6 +7,7 @@ from .evaluation.compare import compare as compare
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.score import score as score
 from .evaluation.study import study as study
+from .exporting import export as export
 from .metrics import Scores as Scores
 from .news.captioner import NewsCaptioner as NewsCaptioner
 from .news.training import train_news as train_news

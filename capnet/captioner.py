@@ -1,8 +1,11 @@
 """From photos to captions: the model, its encoder and the names that it was taught."""
 
-import copy
+import functools
+import math
 import os
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any, Literal, Self, overload
 
@@ -19,17 +22,18 @@ from capnet.model.folder import ModelSource, TrainedModel, load_model
 from capnet.model.gated import GatedModel
 from capnet.naming import naming_for
 from capnet.naming.folder_names import by_taught_folder
-from capnet.naming.taught import TaughtNames
+from capnet.naming.taught import Learnt, TaughtNames
 from capnet.naming.teaching import Lessons, NameSources, read_lessons, teach
 from capnet.photos.find import find_photos
 from capnet.photos.load import Photo
 from capnet.photos.memory import AnyPhoto, as_photos, shown_photos
 from capnet.request import Request
 from capnet.runtime.devices import exclusive, pick_device
-from capnet.runtime.workers import workers
+from capnet.runtime.workers import on_one_core, workers
 from capnet.text.vocabulary import Vocabulary
 
 _MOST_REQUESTS = 64
+_MOST_DECODING = 4  # chunks at once; more would only queue for the interpreter's lock
 
 Photos = AnyPhoto | Iterable[AnyPhoto]
 
@@ -39,6 +43,7 @@ class Captioner:
 
     The methods that decode take the decoding flags as keyword options, such as `beam`, `n_best`
     and `prefix`, and default to the model's own. Any number of threads may share one captioner.
+    A pickled one holds no weights: each process loads its model once, from where this one did.
     """
 
     def __init__(
@@ -51,7 +56,8 @@ class Captioner:
         self.model, self._device = model, device
         self._naming = naming_for(model.network)
         self._taught: TaughtNames | None = None
-        self._lessons, self._only_names = Lessons([], {}), False
+        self._lessons = Lessons([], {})
+        self._options: tuple[str | None, str | None, bool] = str(device), speed, no_cache
         self.extractor = Extractor(open_encoder(model, device, speed, no_cache), need_cache=False)
         self._requests: dict[str, Request] = {}
         with exclusive(device):
@@ -77,6 +83,7 @@ class Captioner:
             raise CapnetError("`only_names` needs `names`")
         chosen = pick_device(device)
         captioner = cls(load_model(model), chosen, speed, no_cache)
+        captioner._options = device, speed, no_cache  # with no device named, a worker picks its own
         return captioner if names is None else captioner.with_names(names, only_names=only_names)
 
     def with_names(self, names: NameSources, only_names: bool = False) -> Self:
@@ -96,15 +103,24 @@ class Captioner:
         photos = {name: list(own) for name, own in self._lessons.photos.items()}
         for name, more in examples.items():
             photos[name] = [*photos.get(name, []), *more]
-        return self._teaching(self._lessons._replace(photos=photos), self._only_names)
+        only_names = self._taught is not None and self._taught.only
+        return self._teaching(self._lessons._replace(photos=photos), only_names)
 
     def _teaching(self, lessons: Lessons, only_names: bool) -> Self:
-        captioner, network = copy.copy(self), self._naming.named_network("names")
-        captioner._lessons, captioner._only_names = lessons, only_names
-        captioner._requests = {}
         with exclusive(self._device):
-            captioner._taught = teach(network, self.extractor, lessons, only_names)
+            learnt = teach(self._naming.named_network("names"), self.extractor, lessons, only_names)
+        return self._knowing(lessons, learnt)
+
+    def _knowing(self, lessons: Lessons, learnt: Learnt) -> Self:
+        captioner, network = object.__new__(type(self)), self._naming.named_network("names")
+        with exclusive(self._device):
+            taught = on_one_core(self._device, TaughtNames, network, learnt).result()
+        vars(captioner).update(vars(self), _lessons=lessons, _taught=taught, _requests={})
         return captioner
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        loading = type(self), self.model.source, self.model.checksum, *self._options
+        return _unpickled, (loading, self._taught and (self._lessons, self._taught.learnt))
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
@@ -133,6 +149,20 @@ class Captioner:
         results = raising(results) if errors == "raise" else results
         captions = [None if isinstance(result, PhotoError) else result for result in results]
         return CaptionList(captions, shown_photos(photos))
+
+    def columns(self, photos: Photos, **options: Any) -> dict[str, list[Any]]:
+        """Results for a table of photos, as Ray Data and `datasets.map` take them.
+
+        Each column has one type: a bad photo has an `error`, an empty caption and NaN.
+        """
+        rows = [
+            ("", math.nan, "", r.cause)
+            if isinstance(r, PhotoError)
+            else (r.text, r.confidence, ", ".join(r.keywords), "")
+            for r in self._results(as_photos(photos), **options)
+        ]
+        names = "caption", "confidence", "keywords", "error"
+        return {name: [row[column] for row in rows] for column, name in enumerate(names)}
 
     def stream(
         self, paths: Photos, *, folder_names: bool = False, **options: Any
@@ -168,25 +198,29 @@ class Captioner:
         **options: Any,
     ) -> Iterator[Caption | PhotoError]:
         doubt = DoubtPolicy.of(min_confidence, doubtful)
-        request = self._new_request(options)
-        results = (
-            r for chunk in self.extractor.chunks(photos) for r in self._decoded(chunk, request)
-        )
+        results = self._as_decoded(self.extractor.chunks(photos), self._new_request(options))
         return (r if isinstance(r, PhotoError) else doubt.applied(r) for r in results)
 
-    def _decoded(self, chunk: Chunk, request: Request) -> Iterator[Caption | PhotoError]:
-        """This runs while the next photos are being encoded."""
+    def _as_decoded(
+        self, chunks: Iterable[Chunk], request: Request
+    ) -> Iterator[Caption | PhotoError]:
+        """Chunks that were in the cache are decoded side by side, since no core is encoding."""
+        decoding: deque[Future[list[Caption | PhotoError]]] = deque()
+        for chunk in chunks:
+            decoding.append(on_one_core(self._device, self._decoded, chunk, request))
+            most = 1 if chunk.cores_busy else min(workers().threads, _MOST_DECODING)
+            while decoding and (len(decoding) >= most or decoding[0].done()):
+                yield from decoding.popleft().result()
+        for future in decoding:
+            yield from future.result()
+
+    def _decoded(self, chunk: Chunk, request: Request) -> list[Caption | PhotoError]:
         readable = [result for result in chunk.results if isinstance(result, Encoded)]
-
-        def decode() -> list[Caption]:
-            return request.captions(self.extractor.stack(readable)) if readable else []
-
-        # While the cores are busy, torch's own threads would spin against those that encode.
-        captions = iter(
-            workers().decoding.submit(decode).result() if chunk.cores_busy else decode()
-        )
-        for result in chunk.results:
-            yield result if isinstance(result, PhotoError) else _of(result.photo, next(captions))
+        captions = iter(request.captions(self.extractor.stack(readable)) if readable else ())
+        return [
+            result if isinstance(result, PhotoError) else _of(result.photo, next(captions))
+            for result in chunk.results
+        ]
 
     def trace(self, photo: AnyPhoto, **options: Any) -> list[list[Caption]]:
         """The hypotheses that the beam held after each step of the search, likeliest first."""
@@ -238,6 +272,26 @@ class Captioner:
 
     def _features(self, photo: AnyPhoto) -> Tensor:
         return self.extractor.stack(list(raising(self.extractor.each(as_photos([photo])))))
+
+
+def _unpickled(loading: tuple[Any, ...], names: tuple[Lessons, Learnt] | None) -> Captioner:
+    captioner = _loaded_once(*loading)
+    return captioner._knowing(*names) if names else captioner
+
+
+@functools.lru_cache(maxsize=4)
+def _loaded_once(
+    kind: type[Captioner],
+    source: str,
+    checksum: str,
+    device: str | None,
+    speed: str | None,
+    no_cache: bool,
+) -> Captioner:
+    captioner = kind.load(source, device=device, speed=speed, no_cache=no_cache)
+    if captioner.model.checksum != checksum:
+        raise CapnetError(f"{source}: this is not the model that the captioner was loaded from")
+    return captioner
 
 
 def _of(photo: object, caption: Caption) -> Caption:

@@ -162,7 +162,7 @@ def hostile(monkeypatch):
 
 @pytest.fixture
 def visit():
-    """Open a file in Chromium. The page's `requests` and `errors` fill as it runs."""
+    """Open a file or an address in Chromium. The page's `requests` and `errors` fill as it runs."""
     if not (program := shutil.which("chromium")):
         pytest.skip("Chromium is not on PATH")
     from playwright.sync_api import sync_playwright
@@ -173,7 +173,7 @@ def visit():
         page.on("request", lambda request: page.requests.append(request.url))
         page.on("pageerror", lambda error: page.errors.append(error))
         page.on("console", lambda message: page.errors.append(message.text))
-        page.goto(path.as_uri())
+        page.goto(path if isinstance(path, str) else path.as_uri())
         return page
 
     with sync_playwright() as playwright:

@@ -172,6 +172,12 @@ def write_config(path, weights):
     return path
 
 
+def deploying_example(library):
+    """The program in docs/deploying.md that imports it."""
+    blocks = (ROOT / "docs/deploying.md").read_text("utf-8").split("```")[1::2]
+    return next(block.removeprefix("python") for block in blocks if f"import {library}" in block)
+
+
 def same_weights(a, b):
     a, b = load_file(a), load_file(b)
     return a.keys() == b.keys() and all(torch.equal(a[name], b[name]) for name in a)

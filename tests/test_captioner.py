@@ -128,7 +128,6 @@ def test_eight_threads_get_the_results_of_one_and_keep_their_settings(
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
 def test_a_forked_process_can_use_its_parents_captioner(captioner, photo):
     def caption():
-        torch.set_num_threads(1)  # OpenMP's own threads do not survive a fork
         assert captioner.caption(photo)[0].text == "a red square on white"
 
     captioner.caption(photo)

@@ -31,6 +31,8 @@ STORY = "Mayor Ada Finch opened the new bridge on Monday. Luis García cut the r
 
 def examples():
     for page in PAGES:
+        if page.name == "deploying.md":
+            continue  # test_many_machines.py and exporting/ run these, and check their results
         for block in tokens(page):
             if block.info == "sh":
                 lines = block.content.replace("\\\n", " ").splitlines()

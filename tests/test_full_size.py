@@ -60,11 +60,14 @@ def test_training_reaches_its_scores_in_15_minutes_and_2_gb(tmp_path, name, bleu
 
 
 def test_the_documented_speeds_hold():
-    parts = ["--only", "photos", "large", "start", "scaling"]
+    parts = ["--only", "photos", "large", "download", "start", "busy", "scaling"]
     command = [sys.executable, "-m", "benchmarks", FLICKR, *parts]
     print(printed := subprocess.check_output(command, cwd=ROOT, text=True))
     figures = {k: float(v) for k, v in re.findall(r"(?m)^(.*?) +(-?\d+\.\d\d)   ", printed)}
     assert figures["Photos to captions, balanced / eager fp32"] >= 3
+    assert figures["Megabytes downloaded for a first caption"] <= 380
+    assert figures["Encoded photos, busy machine / idle"] <= 2.5
+    assert figures["New photos, busy machine / idle"] <= 2.5
     assert figures["Dev CIDEr, fast / best"] >= 0.88
     assert figures["Throughput, 12-megapixel JPEG / 224 pixels"] >= 0.7
     assert figures["One photo, cold process / import torch"] <= 1.5

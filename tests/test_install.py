@@ -48,5 +48,7 @@ def test_a_fresh_install_captions_searches_and_trains(source, wheel, siglip, tmp
     assert "motorcycle" in run("capnet", "search", "photos", "a red motorbike", "--top", "1")
     draw_dataset(tmp_path / "data", 30)
     assert "the model of epoch" in run("capnet", "train", "finetune", "--data=data", "--out=mine")
+    assert "shipped" in run("capnet", "compare", "--data=data", "--system=shipped", "--system=mine")
+    assert "scipy" not in run("pip", "list")
     run("capnet", "train", "flickr8k-resnet50", "--data", "data", "--out", "run")
     assert json.loads((tmp_path / "run/config.json").read_text())["encoder"]["name"] == "resnet50"

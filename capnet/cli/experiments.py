@@ -1,4 +1,4 @@
-"""The commands that train and score, and their tables."""
+"""The commands that train, score and export, and their tables."""
 
 import json
 from argparse import Namespace
@@ -29,6 +29,13 @@ def study(arguments: Namespace) -> int:
     result = capnet.study(**given(arguments))
     print(result.table)
     return int(result.skipped > 0)
+
+
+def export(arguments: Namespace) -> int:
+    """Write a model as one ONNX file, from a picture to its caption."""
+    path = capnet.export(**given(arguments))
+    print(f"{path}: {path.stat().st_size / 1e6:.0f} MB")
+    return 0
 
 
 def evaluate(arguments: Namespace) -> int:

@@ -54,6 +54,7 @@ def build_parser() -> ArgumentParser:
     _command(top, experiments.evaluate, *scoring, _bleu, _report, *running, *writing)
     _command(top, experiments.score, _score, _columns, _json, _metrics, _bleu, _device, _no_cache)
     _command(top, experiments.compare, _systems, *scoring, _device, _no_cache, *writing)
+    _command(top, experiments.export, _model, _speed, _export)
     _command(top, photos.features, _features, _model, _device, _speed, _shard)
     _command(top, photos.cache, _cache)
     group = top.add_parser("news", help="Caption a photo from its article.", allow_abbrev=False)
@@ -191,6 +192,11 @@ def _systems(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--system", dest="systems", required=True, action="append", metavar="SYSTEM", help=what
     )
+
+
+def _export(parser: ArgumentParser) -> None:
+    parser.add_argument("--output", required=True, metavar="FILE", help="such as model.onnx")
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
 
 
 def _score(parser: ArgumentParser) -> None:

@@ -28,10 +28,10 @@ def apply_filters(
     if words.shape[1] < max(1, options.min_length):
         logprobs[:, Vocabulary.END] = -math.inf
     if 0 < options.no_repeat_ngram <= words.shape[1]:
-        _block_repeats(logprobs, words, options.no_repeat_ngram)
+        block_repeats(logprobs, words, options.no_repeat_ngram)
     steering.apply(logprobs, words, options.max_length)
     if words.shape[1] == options.max_length:
-        _stop(logprobs)
+        stop(logprobs)
 
 
 def block_markers(logprobs: Tensor) -> None:
@@ -39,14 +39,14 @@ def block_markers(logprobs: Tensor) -> None:
         logprobs[:, marker] = -math.inf
 
 
-def _block_repeats(logprobs: Tensor, words: Tensor, n: int) -> None:
+def block_repeats(logprobs: Tensor, words: Tensor, n: int) -> None:
     ngrams = words.unfold(1, n, 1)  # [hypotheses, positions, n]
     tail = words[:, None, words.shape[1] - n + 1 :]
     same_start = (ngrams[:, :, :-1] == tail).all(dim=-1)
     logprobs.scatter_(1, torch.where(same_start, ngrams[:, :, -1], Vocabulary.PAD), -math.inf)
 
 
-def _stop(logprobs: Tensor) -> None:
+def stop(logprobs: Tensor) -> None:
     """Leave one move: the end token if it is the model's choice, else padding at no cost."""
     ends = logprobs.argmax(dim=-1) == Vocabulary.END
     end = logprobs[:, Vocabulary.END].masked_fill(~ends, -math.inf)

@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from torch import nn
 
-from capnet.encoders import graphs, weights
+from capnet.encoders import graphs, tower_files, weights
 from capnet.encoders.preprocessing import joined, normalise, to_square, to_tiles
 from capnet.encoders.spec import Embed, Features, Pixels
 from capnet.encoders.table import architecture, at_speed, encoders_with
@@ -65,7 +65,7 @@ class Encoder:
     def network(self) -> nn.Module:
         """A new fp32 network on the CPU."""
         spec = self.spec
-        path = weights.locate(spec.weights)
+        path = weights.locate(spec.weights, tower_files.IMAGE)
         tensors = weights.read_state_dict(path)
         try:
             network = architecture(spec).build(tensors, spec.preprocessing, spec.variant)

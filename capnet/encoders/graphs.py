@@ -34,6 +34,12 @@ _FUSED = frozenset({"DynamicQuantizeMatMul", "FastGelu", "MultiHeadAttention"})
 Value = str | Tensor | ArrayLike  # a node's output by name, "" for none, or a constant
 
 
+def in_8_bits(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """The whole numbers of a layer's weights, and the scale of each output."""
+    scale = weight.abs().amax(dim=1).clamp(min=1e-12) / LARGEST_WEIGHT
+    return (weight / scale[:, None]).round().to(torch.int8), scale
+
+
 class Graph:
     """`graph("Add", x, 1.0)` adds a node and gives the name of its output."""
 
@@ -71,8 +77,7 @@ class Graph:
             torch.cat([layer.get_parameter(name) for layer in layers])
             for name in ("weight", "bias")
         )
-        scale = weight.abs().amax(dim=1).clamp(min=1e-12) / LARGEST_WEIGHT
-        whole = (weight / scale[:, None]).round().to(torch.int8)
+        whole, scale = in_8_bits(weight)
         # The operator has one scale for all of `x`, which a few very large tokens would set.
         top = self("Max", self("ReduceMax", self("Abs", x), axes=[-1]), 1e-6)
         level = self("Mul", x, self("Reciprocal", top))

@@ -12,16 +12,10 @@ from torch.nn import functional
 from capnet.encoders.distilled import shipped_updates, with_updates
 from capnet.encoders.preprocessing import grid_shares
 from capnet.encoders.spec import Architecture, fill
+from capnet.encoders.tower_files import IMAGE, SIGLIP_1
 from capnet.runtime.devices import to_device
 from capnet.storage.encoder_spec import Preprocessing, Variant
 
-PUBLISHED = "google/siglip-base-patch16-224"
-REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
-SHA256 = "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8"
-# SigLIP 2 (Tschannen et al. 2025) has the same layers, and other weights and tokens.
-PUBLISHED_2 = "google/siglip2-base-patch16-224"
-REVISION_2 = "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
-SHA256_2 = "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b"
 PATCH = 16
 HEAD = 64
 EPSILON = 1e-6
@@ -179,7 +173,7 @@ def _build(
 ) -> nn.Module:
     with torch.device("meta"):
         tower = Tower(variant)
-    fill(tower, tower_tensors(tensors, "vision_model"))
+    fill(tower, tower_tensors(tensors, IMAGE))
     if variant.distilled:
         fill(tower, with_updates(tower.state_dict(), shipped_updates(variant.distilled)))
     return tower
@@ -187,13 +181,12 @@ def _build(
 
 SIGLIP = Architecture(
     dim=768,
-    default_weights=lambda: PUBLISHED,
+    default_weights=lambda: SIGLIP_1.repo,
     preprocessing=lambda sha256, config: _PREPROCESSING,
     build=_build,
     has_patches=True,
     speeds=_SPEEDS,
-    distilled_speeds={SHA256: _DISTILLED_SPEEDS},
+    distilled_speeds={SIGLIP_1.sha256: _DISTILLED_SPEEDS},
     pooling_layers=2,
     fitting_similarity=0.06,
-    revisions={PUBLISHED: REVISION, PUBLISHED_2: REVISION_2},
 )

@@ -14,9 +14,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from capnet.encoders import graphs, siglip, siglip_graph, weights
-from capnet.encoders.siglip import EPSILON, PUBLISHED, REVISION, Block, tower_tensors
+from capnet.encoders import graphs, siglip_graph, weights
+from capnet.encoders.siglip import EPSILON, Block, tower_tensors
 from capnet.encoders.spec import fill
+from capnet.encoders.tower_files import SIGLIP_1, SIGLIP_2, TEXT, Published
 from capnet.errors import CapnetError
 from capnet.runtime.devices import exclusive, to_device
 from capnet.storage.downloads import hub_file
@@ -26,17 +27,14 @@ _LENGTH = 64
 _ACCELERATOR_BATCH = 16
 
 
-def tokenizer_file() -> Path:
-    return hub_file(PUBLISHED, "tokenizer.json", REVISION)
+def tokenizer_file(published: Published = SIGLIP_1) -> Path:
+    return hub_file(published.repo, "tokenizer.json", published.revision)
 
 
 def load_tokenizer(is_siglip_2: bool = False) -> Any:
     from tokenizers import Tokenizer
 
-    if is_siglip_2:
-        path, padding = hub_file(siglip.PUBLISHED_2, "tokenizer.json", siglip.REVISION_2), 0
-    else:
-        path, padding = tokenizer_file(), 1
+    path, padding = (tokenizer_file(SIGLIP_2), 0) if is_siglip_2 else (tokenizer_file(), 1)
     tokenizer = Tokenizer.from_file(str(path))
     tokenizer.enable_padding(length=_LENGTH, pad_id=padding)
     tokenizer.enable_truncation(_LENGTH)
@@ -77,7 +75,7 @@ class TextEncoder:
 
     def __init__(self, spec: EncoderSpec, device: torch.device) -> None:
         self._spec, self._device = spec, device
-        self._is_siglip_2 = spec.weights.sha256 == siglip.SHA256_2
+        self._is_siglip_2 = spec.weights.sha256 == SIGLIP_2.sha256
         self._loading = threading.Lock()
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -107,11 +105,11 @@ class TextEncoder:
         return tokenizer, graphs.open_graph(name, lambda: self._tower().graph())
 
     def _tower(self) -> TextTower:
-        path = weights.locate(self._spec.weights)
+        path = weights.locate(self._spec.weights, TEXT)
         with torch.device("meta"):
             tower = TextTower(tokens=256000) if self._is_siglip_2 else TextTower()
         try:
-            fill(tower, tower_tensors(weights.read_state_dict(path), "text_model"))
+            fill(tower, tower_tensors(weights.read_state_dict(path), TEXT))
         except ValueError as error:
             raise CapnetError(f"{path}: no SigLIP text tower: {error}") from error
         return tower.eval()

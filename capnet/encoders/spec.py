@@ -40,8 +40,6 @@ class Architecture:
     pooling_layers: int = 0
     # Its 8-bit ONNX graph, from the network that `build` gave. Speeds in int8 need it.
     graph: Callable[[Any, Preprocessing], bytes] | None = None
-    # The commit to take of each hub repository, so that a later upload cannot change features.
-    revisions: Mapping[str, str] = field(default_factory=dict)
     # Its text tower, if it has one. A text's vector must not depend on the other texts.
     text: Callable[[EncoderSpec, torch.device], Embed] | None = None
     # The cosine from which a photo fits a text. See docs/search.md.

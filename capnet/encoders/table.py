@@ -8,6 +8,7 @@ from pydantic import field_validator
 
 from capnet.encoders import convnets, hub_models, siglip, siglip_graph, siglip_text, weights
 from capnet.encoders.spec import SPEEDS, Architecture, Speed
+from capnet.encoders.tower_files import PUBLISHED
 from capnet.errors import CapnetError, reason
 from capnet.storage.downloads import is_hub_id
 from capnet.storage.encoder_spec import EncoderSpec, Variant
@@ -61,7 +62,7 @@ def describe(name: str, source: str | None = None, speed: str | None = None) -> 
     """The spec of encoder `name` with weights from a hub id, a file or else its publisher."""
     if not _is_known(name):
         raise CapnetError(f"unknown encoder {name!r}; {_choices()}")
-    if name in siglip.SIGLIP.revisions:  # capnet's own network for these has speeds and text
+    if name in PUBLISHED:  # capnet's own network for these has speeds and text
         name, source = "siglip", source or name
     if speed:
         _check_speed(name, speed)  # before a download
@@ -69,7 +70,7 @@ def describe(name: str, source: str | None = None, speed: str | None = None) -> 
         return hub_models.describe(name, source or name)
     row = ENCODERS[name]
     source = source or row.default_weights()
-    pinned, config = weights.identify(source, row.revisions.get(source))
+    pinned, config = weights.identify(source)
     try:
         preprocessing = row.preprocessing(pinned.sha256, config)
     except (LookupError, TypeError, ValueError) as error:

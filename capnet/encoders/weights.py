@@ -9,15 +9,18 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
+from capnet.encoders.tower_files import PUBLISHED, tower_file
 from capnet.errors import CapnetError, reason
-from capnet.storage.downloads import hub_commit, hub_file, is_hub_id, placed_by_hand, url_file
-from capnet.storage.encoder_spec import Weights
-from capnet.storage.files import (
-    file_digest,
-    parse_json,
-    read_bytes,
-    user_path,
+from capnet.storage.downloads import (
+    hub_commit,
+    hub_file,
+    is_hub_id,
+    local_copy,
+    placed_by_hand,
+    url_file,
 )
+from capnet.storage.encoder_spec import Weights
+from capnet.storage.files import file_digest, parse_json, read_bytes, user_path
 from capnet.storage.notes import recall, remember
 
 _HUB_WEIGHTS = "model.safetensors"
@@ -27,16 +30,21 @@ _SLOW_TO_HASH = 20_000_000  # bytes
 Description = Callable[[], Mapping[str, Any]]  # gives the weights' config.json, fetched if need be
 
 
-def identify(source: str, revision: str | None = None) -> tuple[Weights, Description]:
+def identify(source: str) -> tuple[Weights, Description]:
     """Pin down the weights that a config names, with the config.json that describes them."""
     if source.startswith("https://"):
         path = url_file(source)
         return Weights(origin="url", source=source, filename=path.name, sha256=_digest(path)), dict
     if is_hub_id(source):
-        path = hub_file(source, _HUB_WEIGHTS, revision, _FOR_TRAINING)
-        revision = revision or hub_commit(source, path)
+        published = PUBLISHED.get(source)
+        revision = published.revision if published else None
+        if published and not local_copy(source, _HUB_WEIGHTS, revision):
+            sha256 = published.sha256  # each tower is fetched when it is first needed
+        else:
+            path = hub_file(source, _HUB_WEIGHTS, revision, _FOR_TRAINING)
+            revision, sha256 = revision or hub_commit(source, path), _digest(path)
         weights = Weights(
-            origin="hub", source=source, filename=path.name, revision=revision, sha256=_digest(path)
+            origin="hub", source=source, filename=_HUB_WEIGHTS, revision=revision, sha256=sha256
         )
         return weights, lambda: _description(beside(weights, "config.json"))
     source = os.path.join(source, _HUB_WEIGHTS) if user_path(source).is_dir() else source
@@ -55,10 +63,16 @@ def beside(weights: Weights, filename: str) -> Path:
     return locate(weights).with_name(filename)
 
 
-def locate(weights: Weights) -> Path:
-    """The very file that `weights` was made from, downloaded if need be."""
+def locate(weights: Weights, tower: str | None = None) -> Path:
+    """The very file that `weights` was made from, downloaded if need be; or just one `tower`."""
+    expected, published = weights.sha256, PUBLISHED.get(weights.source)
     if weights.origin == "hub":
-        path = hub_file(weights.source, weights.filename, weights.revision, _FOR_TRAINING)
+        place = weights.source, weights.filename, weights.revision
+        if tower and published and published.sha256 == expected and not local_copy(*place):
+            expected = published.towers[tower]
+            path = tower_file(weights, tower, expected)
+        else:
+            path = hub_file(*place, _FOR_TRAINING)
     elif weights.origin == "url":
         path = url_file(weights.source)
     else:
@@ -71,11 +85,11 @@ def locate(weights: Weights) -> Path:
                 f"there. Put that file back, or at {by_hand}"
             )
         path = next((file for file in files if _digest(file) == weights.sha256), files[0])
-    if (digest := _digest(path)) != weights.sha256:
+    if (digest := _digest(path)) != expected:
         advice = "" if weights.origin == "file" else f". Delete {path.resolve()} to fetch it again"
         raise CapnetError(
             f"{path}: damaged, or not the encoder weights that this model was trained with "
-            f"(SHA-256 {digest[:12]}, expected {weights.sha256[:12]}){advice}"
+            f"(SHA-256 {digest[:12]}, expected {expected[:12]}){advice}"
         )
     return path
 

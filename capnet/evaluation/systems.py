@@ -1,27 +1,27 @@
 """What a SYSTEM of `capnet compare` names, as something that captions a split."""
 
 import functools
+import importlib
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from capnet.captioner import Captioner
 from capnet.datasets import Example
-from capnet.errors import CapnetError, raising
+from capnet.errors import CapnetError
 from capnet.evaluation.score import captions_for
 from capnet.model.folder import CONFIG_FILE, WEIGHTS_FILE, load_model
-from capnet.news.article.writer import ARTICLE_METHODS
-from capnet.news.captioner import NewsCaptioner
-from capnet.news.language import analyse
-from capnet.news.model import NewsModel, is_news_model, load_news_model
-from capnet.news.paper.visual import Describer
+from capnet.news.config import ARTICLE_METHODS, is_news_model
 from capnet.request import Request
 from capnet.runtime.progress import progress
+
+if TYPE_CHECKING:
+    from capnet.news.model import NewsModel
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,8 @@ def open_systems(
     `options` are those of `Captioner.caption`, for the systems that take them.
     """
     specs = list(dict.fromkeys(specs))
-    whole_runs = {spec: load_news_model(Path(spec)) for spec in specs if is_news_model(Path(spec))}
+    runs = [spec for spec in specs if is_news_model(Path(spec))]
+    whole_runs = {spec: _news_systems().load_news_model(Path(spec)) for spec in runs}
     offered = [method for model in whole_runs.values() for method in model.methods]
     systems = []
     for spec in specs:
@@ -64,7 +65,7 @@ def open_systems(
             name = f"shipped:{spec}" if offered.count(spec) == 1 else spec
             systems.append(_news(spec, None, {name: spec}, device, no_cache))
         elif folder and not os.path.exists(spec) and os.path.isdir(folder):
-            model = load_news_model(Path(folder))
+            model = _news_systems().load_news_model(Path(folder))
             if method not in model.methods:
                 raise CapnetError(f"{spec}: that model has only {', '.join(model.methods)}")
             systems.append(_news(spec, model, {spec: method}, device, no_cache))
@@ -110,54 +111,12 @@ def _neural(
 
 
 def _news(
-    spec: str, model: NewsModel | None, rows: dict[str, str], device: torch.device, no_cache: bool
+    spec: str, model: "NewsModel | None", rows: dict[str, str], device: torch.device, no_cache: bool
 ) -> System:
-    def captions(examples: Sequence[Example], shuffled: Sequence[int]) -> CaptionPairs:
-        topical = {name: m for name, m in rows.items() if model and m not in ARTICLE_METHODS}
-        pairs: CaptionPairs = {}
-        if model and topical:
-            describer = Describer(model.config.visual, model.encoder, device, no_cache)
-            pairs = _by_topics(model, topical, examples, shuffled, describer)
-        captioner = NewsCaptioner(model, device, no_cache)
-        return {
-            name: pairs.get(name) or _by_story(captioner, method, examples, shuffled)
-            for name, method in rows.items()
-        }
-
+    captions = functools.partial(_news_systems().captions, model, rows, device, no_cache)
     needs_article = model is None or not model.pool
     return System(spec, rows, needs_article, model.trained_on if model else frozenset(), captions)
 
 
-def _by_story(
-    captioner: NewsCaptioner, method: str, examples: Sequence[Example], shuffled: Sequence[int]
-) -> list[tuple[str, str]]:
-    stories: dict[str | None, list[int]] = {}
-    for i, example in enumerate(examples):
-        stories.setdefault(example.article, []).append(i)
-    pairs: dict[int, tuple[str, str]] = {}
-    for article, indices in progress(stories.items(), method, "story"):
-        photos = [examples[i].photo for i in indices]
-        right = list(raising(captioner.caption_story(photos, article, method=method)))
-        photos = [examples[shuffled[i]].photo for i in indices]
-        wrong = list(raising(captioner.caption_story(photos, article, method=method)))
-        pairs |= {i: (a.text, b.text) for i, a, b in zip(indices, right, wrong, strict=True)}
-    return [pairs[i] for i in range(len(examples))]
-
-
-def _by_topics(
-    model: NewsModel,
-    rows: dict[str, str],
-    examples: Sequence[Example],
-    shuffled: Sequence[int],
-    describer: Describer,
-) -> CaptionPairs:
-    """The paper's methods together, because they share each story's topics."""
-    photos = list(raising(describer.describe(example.photo for example in examples)))
-    parse = functools.lru_cache(maxsize=16)(analyse)
-    pairs: CaptionPairs = {name: [] for name in rows}
-    for i, example in enumerate(progress(examples, "topic models", "photo")):
-        sentences = [] if model.pool else parse(example.article or "")
-        right, wrong = (model.document(sentences, photos[j]) for j in (i, shuffled[i]))
-        for name, method in rows.items():
-            pairs[name].append((model.caption(right, method), model.caption(wrong, method)))
-    return pairs
+def _news_systems() -> Any:
+    return importlib.import_module("capnet.evaluation.news_systems")

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from scipy import stats
 
+from capnet.errors import optional
 from capnet.metrics.cider import CIDER
 from capnet.metrics.segments import Numbers, Segment, bootstrap_sums, sum_by_group
 from capnet.metrics.ter import TER
@@ -24,4 +24,4 @@ def wilcoxon(first: Numbers, second: Numbers) -> float:
     """The two-sided p of Wilcoxon's signed-rank test."""
     if np.array_equal(first, second):
         return 1.0
-    return float(stats.wilcoxon(first, second).pvalue)
+    return float(optional("scipy.stats", "news").wilcoxon(first, second).pvalue)

@@ -114,7 +114,7 @@ class CaptionModel(nn.Module, ABC):
         logits = nn.functional.linear(merged.vectors, *self.softmax_parameters())
         if image.hints is None or merged.hint_gain is None:
             return logits
-        return logits.addcmul(merged.hint_gain, image.hints.index_select(0, merged.photo))
+        return logits.addcmul_(merged.hint_gain, image.hints.index_select(0, merged.photo))
 
     def columns(self, image: ImageContext, tokens: Tensor, photo: Tensor) -> Tensor:
         """Where `tokens` are in their photos' logits. Only an open vocabulary moves them."""

@@ -14,6 +14,7 @@ from capnet.model import CaptionModel, ModelConfig, build_model
 from capnet.model.config import DecodingOptions
 from capnet.model.kinds import KindClassifier
 from capnet.model.open_vocabulary import CHANCE_INPUTS
+from capnet.runtime.workers import on_one_core
 from capnet.storage.downloads import hub_file, is_hub_id
 from capnet.storage.encoder_spec import EncoderSpec
 from capnet.storage.files import content_hash, read_bytes, stamp, unstamp, user_path
@@ -52,6 +53,8 @@ class TrainedModel:
     trained_on: frozenset[int]  # the `fingerprints` of its training photos
     tuned: Mapping[str, torch.Tensor] = field(default_factory=dict)  # encoder tensors of its own
     kinds: KindClassifier | None = None
+    source: str | None = None  # what loads it again, in any folder and on any machine
+    checksum: str = ""  # of its files' contents
 
     def text(self, words: Sequence[str]) -> str:
         return self.vocabulary.tokenizer.join(words)
@@ -89,7 +92,10 @@ def save_model(model: TrainedModel, folder: Path) -> None:
 
 def load_model(source: ModelSource = None) -> TrainedModel:
     """The shipped model (None or "shipped"), a run folder, or a repository on the model hub."""
-    config_path, weights_path = _files(source)
+    return on_one_core(torch.device("cpu"), _read_model, *_files(source)).result()
+
+
+def _read_model(source: str, config_path: Path, weights_path: Path) -> TrainedModel:
     content = unstamp("model", FORMAT_VERSION, read_bytes(config_path), config_path)
     config = _ConfigFile.checked(content, lambda key: f"{config_path}: ")
     tensors, notes = read_tensors(weights_path, "model", FORMAT_VERSION)
@@ -112,9 +118,9 @@ def load_model(source: ModelSource = None) -> TrainedModel:
         raise CapnetError(f"{weights_path}: {problem}") from error
     # The cache's key follows the tensors, even if a kill left config.json an epoch behind.
     spec = config.encoder.model_copy(update={"tuned": _digest(tuned)})
-    return TrainedModel(
-        spec, config.model, config.decoding, vocabulary, network.eval(), trained_on, tuned, kinds
-    )
+    parts = spec, config.model, config.decoding, vocabulary, network.eval()
+    checksum = content_hash([content, notes["checksum"]])
+    return TrainedModel(*parts, trained_on, tuned, kinds, source, checksum)
 
 
 def migrated_weights(tensors: dict[str, torch.Tensor], version: int) -> dict[str, torch.Tensor]:
@@ -143,16 +149,18 @@ def _digest(tensors: Mapping[str, torch.Tensor]) -> str | None:
     return digest.hexdigest() if tensors else None
 
 
-def _files(source: ModelSource) -> tuple[Path, Path]:
+def _files(source: ModelSource) -> tuple[str, Path, Path]:
+    """What `source` is called in any working folder, and its two files."""
     folder = SHIPPED if source is None or source == "shipped" else user_path(source)
     if folder.name in (CONFIG_FILE, WEIGHTS_FILE):
         folder = folder.parent
     if (folder / CONFIG_FILE).is_file():
-        return folder / CONFIG_FILE, folder / WEIGHTS_FILE
+        name = "shipped" if folder == SHIPPED else os.path.abspath(folder)
+        return name, folder / CONFIG_FILE, folder / WEIGHTS_FILE
     # `runs/typo` beside an existing `runs/` is a mistyped folder, not a repository.
     if isinstance(source, str) and is_hub_id(source) and not folder.parent.is_dir():
         try:
-            return hub_file(source, CONFIG_FILE), hub_file(source, WEIGHTS_FILE)
+            return source, hub_file(source, CONFIG_FILE), hub_file(source, WEIGHTS_FILE)
         except CapnetError as error:
             raise CapnetError(f"{source}: no such folder, and as a hub id: {error}") from error
     cause = f"it has no {CONFIG_FILE}" if folder.is_dir() else "no such folder"

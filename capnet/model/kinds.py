@@ -66,18 +66,19 @@ class KindClassifier(nn.Module):
         self.register_buffer("in_kind", torch.tensor(in_kind), persistent=False)
         self.register_buffer("same_label", torch.tensor(same_label), persistent=False)
 
-    def classify(self, unit_vectors: Tensor) -> list[PictureKind]:
-        """One result for each row of [photos, dim]."""
+    def forward(self, unit_vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each photo's best label, the probability of its kind, and whether its opening is sure."""
         of_labels = nn.functional.linear(unit_vectors, self.weight, self.bias).softmax(dim=1)
         of_kind, kinds = (of_labels @ self.in_kind).max(dim=1)
         within_kind = of_labels * self.in_kind.T[kinds] / of_kind[:, None]
         shares, best_labels = (within_kind @ self.same_label).max(dim=1)
-        results = []
-        for label, probability, share in zip(
-            best_labels.tolist(), of_kind.clamp(max=1).tolist(), shares.tolist(), strict=True
-        ):
+        return best_labels, of_kind.clamp(max=1), shares >= _SURE
+
+    def classify(self, unit_vectors: Tensor) -> list[PictureKind]:
+        results, columns = [], (column.tolist() for column in self(unit_vectors))
+        for label, probability, is_sure in zip(*columns, strict=True):
             kind, exact = self.labels[label]
-            opening = exact if share >= _SURE else GENERAL_OPENINGS[kind]
+            opening = exact if is_sure else GENERAL_OPENINGS[kind]
             results.append(PictureKind(kind, probability, opening))
         return results
 

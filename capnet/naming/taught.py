@@ -18,6 +18,7 @@ from capnet.model.name_scorer import SHARPNESS, NameScores
 from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 from capnet.model.parts import unit_vectors
 from capnet.naming.evidence import Evidence, named_evidence
+from capnet.runtime.devices import to_host
 from capnet.text.name_files import ListedName
 from capnet.text.name_grammar import TaughtName, head_name, is_capitalised, split_article
 
@@ -51,7 +52,7 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True)
 class Examples:
-    """What is kept of one name's photos."""
+    """What is kept of one name's photos, on the host."""
 
     spelling: str
     centre: Tensor  # [dim]: the mean of their directions from the mean photo
@@ -87,6 +88,7 @@ def summarise(network: OpenVocabularyModel, spelling: str, features: Tensor) -> 
     is_name = network.name_of[: network.learnt] != NO_NAME
     held = evidence.presence.sigmoid() * network.rarity * is_name  # a rare name says more
     shared = normalize((held + 1e-3).log().mean(dim=0).exp(), dim=0).square() * is_name
+    centre, likeliest, roots, shared = to_host(centre, likeliest, roots, shared)
     return Examples(spelling, centre, likeness, likeliest, roots, shared, general, show_a_person)
 
 
@@ -97,21 +99,22 @@ def _share_with_people(network: OpenVocabularyModel, evidence: Evidence) -> floa
     return float((evidence.chance[:, person] > 0.5).float().mean())
 
 
+class Learnt(NamedTuple):
+    """What teaching found. It goes with a pickled captioner, so that no worker teaches again."""
+
+    examples: Sequence[Examples]
+    listed: Sequence[ListedName]  # it may hold a name twice
+    vectors: Tensor  # a text vector for each of `listed`
+    only: bool  # whether keywords are limited to these names
+
+
 class TaughtNames:
     """Names go by their number: those with examples, and then the listed ones."""
 
-    def __init__(
-        self,
-        network: OpenVocabularyModel,
-        examples: Sequence[Examples],
-        listed: Sequence[ListedName],
-        vectors: Tensor,
-        only: bool,
-    ) -> None:
-        """`vectors` has a text vector for each of `listed`, which may hold a name twice."""
-        self.only = only  # whether keywords are limited to these names
-        self.network, self._examples, self._listed = network, examples, listed
-        self._vectors = vectors.to(network.image.mean.device)
+    def __init__(self, network: OpenVocabularyModel, learnt: Learnt) -> None:
+        examples, listed, vectors, self.only = learnt
+        self.network, self.learnt, self._examples, self._listed = network, learnt, examples, listed
+        self._vectors = vectors.to(device := network.image.mean.device)
         self._bias = _LISTED_PRIOR + network.scorer.offset(self._vectors, network.image.mean)
         self._numbers: dict[str, int] = {}
         spellings = [e.spelling for e in examples] + [name.text for name in listed]
@@ -126,11 +129,11 @@ class TaughtNames:
                 self._twins.setdefault(twin, number)
         self._grammar: dict[int, TaughtName] = {}
         if examples:
-            self._centres = torch.stack([e.centre for e in examples])
+            self._centres = torch.stack([e.centre for e in examples]).to(device)
             self._likeness = self._centres.new_tensor([e.likeness for e in examples])
-            self._likeliest = torch.stack([e.likeliest for e in examples])
-            self._shared = torch.stack([e.shared for e in examples])
-            self._roots = torch.stack([e.roots for e in examples])
+            self._likeliest = torch.stack([e.likeliest for e in examples]).to(device)
+            self._shared = torch.stack([e.shared for e in examples]).to(device)
+            self._roots = torch.stack([e.roots for e in examples]).to(device)
 
     def find(self, text: object) -> TaughtName | None:
         """The name that `text` is, in any capitals."""

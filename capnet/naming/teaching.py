@@ -1,4 +1,4 @@
-"""From a user's lists and folders of example photos to `TaughtNames`, through the cache."""
+"""From a user's lists and folders of example photos to what is learnt, through the cache."""
 
 import logging
 import os
@@ -14,11 +14,12 @@ from capnet.features.photos import Encoded, Extractor
 from capnet.features.texts import TextEmbedder
 from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.model.parts import unit_vectors
-from capnet.naming.taught import Examples, TaughtNames, summarise
+from capnet.naming.taught import Examples, Learnt, summarise
 from capnet.photos.find import find_photos
 from capnet.photos.load import Photo
 from capnet.photos.memory import AnyPhoto, as_photos
 from capnet.runtime.progress import progress
+from capnet.runtime.workers import on_one_core
 from capnet.storage.files import user_path
 from capnet.text.english import article_for
 from capnet.text.name_files import ListedName, check_name_count, checked_name, read_name_list
@@ -39,7 +40,7 @@ class Lessons(NamedTuple):
 
 def teach(
     network: OpenVocabularyModel, extractor: Extractor, lessons: Lessons, only_names: bool
-) -> TaughtNames:
+) -> Learnt:
     listed, photos = lessons
     # A described name has a vector for itself and one for its description; either may match.
     prompts = [(name, text) for name in listed for text in (name.text, name.description) if text]
@@ -50,7 +51,7 @@ def teach(
     examples = list(_summaries(network, extractor, photos))
     if not (examples or listed):
         raise CapnetError("`names`: no example photo could be read")
-    return TaughtNames(network, examples, [name for name, _ in prompts], vectors, only_names)
+    return Learnt(examples, [name for name, _ in prompts], vectors, only_names)
 
 
 def read_lessons(sources: NameSources) -> Lessons:
@@ -106,7 +107,7 @@ def _summaries(
     results: Iterable[Encoded | PhotoError] = extractor.each(chain(*photos.values()))
     if total >= _FEWEST_TO_SHOW:
         results = progress(results, "encoding examples", "photo", total)
-    remaining = iter(results)
+    remaining, device = iter(results), extractor.encoder.device
     for name, given in photos.items():
         vectors = []
         for result in islice(remaining, len(given)):
@@ -117,7 +118,7 @@ def _summaries(
         if not vectors:
             log.warning("%r is not taught: none of its photos could be read", name)
             continue
-        examples = summarise(network, name, torch.cat(vectors))
+        examples = on_one_core(device, summarise, network, name, torch.cat(vectors)).result()
         if examples.show_a_person:
             log.warning(
                 "the examples of %r mainly show a person. capnet does not recognise faces, and "

@@ -18,7 +18,8 @@ from capnet.errors import CapnetError, PhotoError, raising
 from capnet.news.article.pictured import checked_names
 from capnet.news.article.reading import Article
 from capnet.news.article.scorer import shipped_weights
-from capnet.news.article.writer import ARTICLE_METHODS, ArticleWriter
+from capnet.news.article.writer import ArticleWriter
+from capnet.news.config import ARTICLE_METHODS
 from capnet.news.headings import without_headings
 from capnet.news.language import as_sentences, check_article, parse
 from capnet.news.model import METHODS, NewsModel, load_news_model

@@ -1,14 +1,26 @@
 """The settings of a news run. Where a key holds a list, dev chooses from it."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field
 
 from capnet.encoders import EncoderConfig
 from capnet.model.config import MAX_BEAM
+from capnet.model.folder import CONFIG_FILE
+from capnet.storage.files import parse_json, read_bytes
 from capnet.storage.settings import Settings
 
 T = TypeVar("T")
+
+ARTICLE_METHODS = ("nearest", "article")  # the first is the plain baseline
+MODEL_KIND = "news-model"
+
+
+def is_news_model(folder: Path) -> bool:
+    path = folder / CONFIG_FILE
+    content = parse_json(read_bytes(path), path) if path.is_file() else None
+    return isinstance(content, dict) and content.get("format") == f"capnet-{MODEL_KIND}"
 
 
 def _listed(value: Any) -> Any:

@@ -13,8 +13,7 @@ from scipy import sparse
 from capnet.errors import CapnetError, reason
 from capnet.model.folder import CONFIG_FILE, WEIGHTS_FILE
 from capnet.news.article.scorer import ArticleWeights
-from capnet.news.article.writer import ARTICLE_METHODS
-from capnet.news.config import NewsConfig, Tuned
+from capnet.news.config import ARTICLE_METHODS, MODEL_KIND, NewsConfig, Tuned, is_news_model
 from capnet.news.language import Sentence
 from capnet.news.paper import abstractive, extractive
 from capnet.news.paper.corpus import CorpusModel, Lexicon
@@ -24,7 +23,7 @@ from capnet.news.paper.topics import TopicModel
 from capnet.news.paper.trigram import Trigram
 from capnet.news.paper.visual import Descriptors, visual_terms
 from capnet.storage.encoder_spec import EncoderSpec
-from capnet.storage.files import content_hash, parse_json, read_bytes, stamp, unstamp
+from capnet.storage.files import content_hash, read_bytes, stamp, unstamp
 from capnet.storage.settings import Settings
 from capnet.storage.tensors import read_tensors, write_tensors
 from capnet.storage.writing import write_bytes
@@ -32,7 +31,6 @@ from capnet.storage.writing import write_bytes
 FORMAT_VERSION = 2  # version 1 has no distilled towers
 METHODS = ("lead", *extractive.DISTANCES, *abstractive.ABSTRACTIVE_MODELS)
 
-_KIND = "news-model"
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 
 
@@ -84,12 +82,6 @@ class _ConfigFile(Settings):
     article: ArticleWeights | None = None
 
 
-def is_news_model(folder: Path) -> bool:
-    path = folder / CONFIG_FILE
-    content = parse_json(read_bytes(path), path) if path.is_file() else None
-    return isinstance(content, dict) and content.get("format") == f"capnet-{_KIND}"
-
-
 def save_news_model(model: NewsModel, folder: Path) -> None:
     corpus, pool = model.corpus, model.pool
     content = _ConfigFile(
@@ -119,8 +111,8 @@ def save_news_model(model: NewsModel, folder: Path) -> None:
             tensors |= {f"{name}.{p}": torch.as_tensor(getattr(array, p)) for p in _SPARSE_PARTS}
         else:
             tensors[name] = torch.from_numpy(array)
-    write_tensors(folder / WEIGHTS_FILE, _KIND, FORMAT_VERSION, tensors, _texts_hash(content))
-    stamped = stamp(_KIND, FORMAT_VERSION, content.model_dump(mode="json"))
+    write_tensors(folder / WEIGHTS_FILE, MODEL_KIND, FORMAT_VERSION, tensors, _texts_hash(content))
+    stamped = stamp(MODEL_KIND, FORMAT_VERSION, content.model_dump(mode="json"))
     write_bytes(folder / CONFIG_FILE, stamped)
 
 
@@ -128,9 +120,9 @@ def load_news_model(folder: Path) -> NewsModel:
     path, weights = folder / CONFIG_FILE, folder / WEIGHTS_FILE
     if not is_news_model(folder):
         raise CapnetError(f"{folder}: not a news model. `capnet news train` makes one")
-    stored = unstamp(_KIND, FORMAT_VERSION, read_bytes(path), path)
+    stored = unstamp(MODEL_KIND, FORMAT_VERSION, read_bytes(path), path)
     content = _ConfigFile.checked(stored, lambda key: f"{path}: ")
-    tensors, notes = read_tensors(weights, _KIND, FORMAT_VERSION)
+    tensors, notes = read_tensors(weights, MODEL_KIND, FORMAT_VERSION)
     if not _texts_hash(content).items() <= notes.items():
         raise CapnetError(f"{weights}: not trained with the words in {path}")
 

@@ -1,7 +1,7 @@
 """Photos as programs hold them: bytes, open files, and arrays or tensors of pixels."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any, Protocol
 
 import numpy as np
@@ -21,12 +21,14 @@ class Array(Protocol):
     def __array__(self) -> Any: ...
 
 
-AnyPhoto = Photo | bytes | bytearray | memoryview | IO[bytes] | Array
+AnyPhoto = Photo | bytes | bytearray | memoryview | IO[bytes] | Array | Mapping[str, Any]
 
 
 def as_photos(given: object) -> Iterator[Photo | PhotoError]:
     """One photo or many. Each is copied as it is reached, since its owner may then reuse it."""
     for photo in given if isinstance(given, Iterable) and not _is_one(given) else [given]:
+        if photo is None or isinstance(photo, Mapping):
+            photo = _from_cell(photo or {})
         if not (_is_one(photo) or isinstance(photo, PhotoError)):
             raise CapnetError(
                 "a photo is bytes, an open file, an array of pixels, a path or a PIL image, "
@@ -49,11 +51,19 @@ def shown_photos(given: Any) -> Sequence[object]:
 
 def _is_one(photo: Any) -> bool:
     """An array with four axes is a batch, and one with a single axis is a column of paths."""
-    if isinstance(photo, str | os.PathLike | Image.Image | PhotoBytes):
+    if isinstance(photo, str | os.PathLike | Image.Image | PhotoBytes | Mapping):
         return True
     if isinstance(photo, bytes | bytearray | memoryview) or hasattr(photo, "read"):
         return True
     return hasattr(photo, "__array__") and getattr(photo, "ndim", 0) in (2, 3)
+
+
+def _from_cell(cell: Mapping[str, Any]) -> Photo | PhotoError:
+    """A table's cell: empty, or the hub's `{"bytes", "path"}`, where bytes come first."""
+    content, path = cell.get("bytes"), cell.get("path")
+    if content is not None:
+        return PhotoBytes(bytes(content), str(path or "<bytes>"))
+    return path or PhotoError("<cell>", "it holds neither bytes nor a path")
 
 
 def _from_file(file: Any) -> PhotoBytes | PhotoError:

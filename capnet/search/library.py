@@ -21,6 +21,7 @@ from capnet.model.folder import ModelSource, TrainedModel, load_model
 from capnet.model.merge import MergeModel
 from capnet.photos.thumbnails import thumbnail
 from capnet.runtime.devices import exclusive, pick_device, to_device
+from capnet.runtime.workers import on_one_core
 from capnet.search.index import Index, index_path, load_index, save_index, updated
 from capnet.search.likelihood import Query
 from capnet.search.words import find_words
@@ -109,8 +110,8 @@ class Library:
         check_query(query, top)
         if not len(self):
             return []
-        with exclusive(self._network.rarity.device):
-            return self._search(query, top, only_fitting)
+        with exclusive(device := self._network.rarity.device):
+            return on_one_core(device, self._search, query, top, only_fitting).result()
 
     @torch.no_grad()
     def _search(self, query: str, top: int, only_fitting: bool) -> list[Hit]:

@@ -32,26 +32,36 @@ def hub_file(
 
     A download also brings the files in `along`, where they exist, for later jobs that are offline.
     """
-    if (by_hand := placed_by_hand(repo, filename)).is_file():
-        return by_hand
+    if path := local_copy(repo, filename, revision):
+        return path
+
     import huggingface_hub
 
     try:
-        cached = huggingface_hub.try_to_load_from_cache(repo, filename, revision=revision)
-        if isinstance(cached, str):
-            return Path(cached)
         path = Path(huggingface_hub.hf_hub_download(repo, filename, revision=revision))
     except Exception as error:  # the hub client's types differ between its versions
         # A file that was fetched by its commit is not known to the client as the latest one.
         if revision is None and _status(error) is None:
             for _, copy in _cached_copies(repo, filename):
                 return copy
-        url = f"https://huggingface.co/{repo}/resolve/{revision or 'main'}/{filename}"
-        raise _failure(url, f"{_BY_HAND} {by_hand}", error, "HF_HOME") from error
+        raise hub_failure(repo, filename, revision, error) from error
     for other in along:
         with suppress(CapnetError):
             hub_file(repo, other, revision)
     return path
+
+
+def local_copy(repo: str, filename: str, revision: str | None) -> Path | None:
+    """The hub's file, if it was placed by hand or is in the hub client's cache."""
+    if (by_hand := placed_by_hand(repo, filename)).is_file():
+        return by_hand
+
+    import huggingface_hub
+
+    with suppress(OSError, ValueError):  # a download says what is wrong
+        cached = huggingface_hub.try_to_load_from_cache(repo, filename, revision=revision)
+        return Path(cached) if isinstance(cached, str) else None
+    return None
 
 
 def dataset_snapshot(repo: str, revision: str, folder: Path) -> None:
@@ -110,6 +120,11 @@ def url_file(url: str) -> Path:
 
 def placed_by_hand(*parts: str) -> Path:
     return cache_root().joinpath("weights", *parts)
+
+
+def hub_failure(repo: str, filename: str, revision: str | None, error: Exception) -> CapnetError:
+    url = f"https://huggingface.co/{repo}/resolve/{revision or 'main'}/{filename}"
+    return _failure(url, f"{_BY_HAND} {placed_by_hand(repo, filename)}", error, "HF_HOME")
 
 
 def _failure(url: str, if_offline: str, error: Exception, home_variable: str) -> CapnetError:

@@ -25,7 +25,7 @@ def write_tensors(
 
 
 def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and the notes, whose `version` is the one that the file was stored in."""
+    """The tensors and the notes, with the `checksum` and the `version` that it was stored in."""
     try:
         with safetensors.safe_open(path, "pt") as file:
             stored, notes = unstamp_versioned(
@@ -35,7 +35,8 @@ def read_tensors(path: Path, kind: str, version: int) -> tuple[dict[str, Tensor]
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (OSError, safetensors.SafetensorError) as error:
         raise CapnetError(f"{path}: missing or damaged: {reason(error)}") from error
-    if notes.pop("checksum", None) not in (None, _checksum(tensors)):  # version 1 may have none
+    checksum = _checksum(tensors)
+    if notes.setdefault("checksum", checksum) != checksum:  # version 1 may have none
         raise CapnetError(f"{path}: damaged: its contents do not match their checksum")
     return tensors, notes | {"version": stored}
 

@@ -26,8 +26,8 @@ _ABBREVIATION = re.compile(
     r"([a-z]\.){2,}|(mr|mrs|ms|dr|prof|st|mt|ave|blvd|rd|jr|sr|inc|co|corp|ltd|bros|etc|vs|ft)\."
 )
 _CLITIC = re.compile(r"'(s|re|ve|ll|d|m|n'?|em|\d0s)")
-# Marks, and the second halves of "cannot", "gonna", "gimme" and "gotta".
-_MAY_JOIN = re.compile(r"[^\w -]|--|\b(not|na|me|ta)\b")
+# What NLTK may join, beside a possessive: marks, and "can not", "gon na", "gim me" and the like.
+_MAY_JOIN = re.compile(r"[^\w '-]|--|(?<!\w)'|'(?!s\b)|(?i:\b(can not|na|me|ta)\b)")
 # English words that leave a caption hanging if it ends on them.
 DANGLING = frozenset(
     "a an the and or but of with to at for from into onto while as is are its their his that "
@@ -124,7 +124,7 @@ class Tokenizer(Settings):
 
 def detokenize(tokens: Sequence[str], *, always_cut_unspaced: bool = True) -> str:
     """Tokens joined as people write them: "a dog's ball", not "a dog 's ball"."""
-    text = " ".join(tokens)
+    text = re.sub(r"(?<=\w)(?<!'s) 's(?= |$)", "'s", " ".join(tokens))
     if _MAY_JOIN.search(text):  # importing NLTK takes longer than captioning a photo
         text = _treebank().TreebankWordDetokenizer().detokenize(list(tokens))
     if always_cut_unspaced and has_unspaced(text):

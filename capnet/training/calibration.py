@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+import pandas
 import torch
-from scipy.stats import rankdata
 from torch import Tensor
 
 from capnet.encoders import Encoder
@@ -72,7 +72,7 @@ def fit_rank(
 
 def score_ranks(ciders: Sequence[float]) -> list[float]:
     """The share of one split's captions that each scores above."""
-    return ((rankdata(ciders) - 0.5) / len(ciders)).tolist()
+    return ((pandas.Series(ciders).rank() - 0.5) / len(ciders)).tolist()
 
 
 def _agreements(photos: Sequence[Sequence[Sequence[int]]]) -> list[float]:

@@ -19,6 +19,7 @@ from capnet.features.photos import Extractor
 from capnet.model.folder import TrainedModel, load_model
 from capnet.runtime.devices import exclusive, pick_device, without_tf32
 from capnet.runtime.processes import ProcessGroup, join_process_group
+from capnet.runtime.workers import allowed_cores
 from capnet.storage.configs import load_config
 from capnet.storage.encoder_spec import EncoderSpec
 from capnet.storage.writing import check_writable
@@ -246,8 +247,10 @@ def _encoder_spec(
 
 @contextmanager
 def _repeatable(device: torch.device, settings: Config) -> Iterator[None]:
-    """Keep training's seeding from the caller, and have CUDA add up in a fixed order."""
-    cuda = device.type == "cuda"
+    """Keep training's seeding and threads from the caller, and have CUDA add up in one order."""
+    cuda, threads = device.type == "cuda", torch.get_num_threads()
+    if threads > allowed_cores():
+        torch.set_num_threads(allowed_cores())
     switch = cuda and not torch.are_deterministic_algorithms_enabled()
     if switch:
         # Some encoders have a layer, such as VGG's pooling, with no repeatable gradient on CUDA.
@@ -260,5 +263,7 @@ def _repeatable(device: torch.device, settings: Config) -> Iterator[None]:
         ):
             yield
     finally:
+        if torch.get_num_threads() != threads:
+            torch.set_num_threads(threads)
         if switch:
             torch.use_deterministic_algorithms(False)

@@ -122,3 +122,14 @@ def test_a_closed_pipe_ends_quietly(trained, folder):
 def test_the_scripts_are_the_commands(script, command):
     shown = subprocess.check_output([sys.executable, script, "--help"], cwd=ROOT, text=True)
     assert shown.startswith(f"usage: capnet {command}")
+
+
+def test_only_news_needs_scipy(trained, shapes):
+    """`compare` loads most of the package."""
+    start = "import sys; sys.modules['scipy'] = None; import tests.support, capnet.training\n"
+    start += "sys.exit(tests.support.main())"
+    command = [sys.executable, "-c", start, "compare", "--data", shapes, "--limit=4", "--system"]
+    options = {"cwd": ROOT, "capture_output": True, "text": True}
+    assert subprocess.run([*command, trained.folder], **options).returncode == 0
+    refused = subprocess.run([*command, "lead"], **options)
+    assert (refused.returncode, 'pip install "capnet[news]"' in refused.stderr) == (2, True)

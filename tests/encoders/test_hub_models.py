@@ -14,9 +14,11 @@ from safetensors.torch import load_file, save_file
 
 import capnet
 from capnet import CapnetError
-from capnet.encoders import Encoder, describe, siglip
+from capnet.encoders import Encoder, describe
+from capnet.encoders.tower_files import SIGLIP_2
 from capnet.model.folder import load_model
-from tests.support import draw, draw_dataset
+from capnet.text import names
+from tests.support import NAMES, draw, draw_dataset
 
 CPU = torch.device("cpu")
 SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 16}
@@ -106,10 +108,10 @@ def test_published_weights_give_their_librarys_vector(picture, name, vector):
 @pytest.mark.slow
 def test_siglip_2s_text_tower_gives_transformers_vectors():
     texts = ["A dog on a beach", "two red buses"]
-    ours = Encoder(describe(siglip.PUBLISHED_2), CPU).text()[1](texts)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(siglip.PUBLISHED_2)
+    ours = Encoder(describe(SIGLIP_2.repo), CPU).text()[1](texts)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SIGLIP_2.repo)
     ids = tokenizer([text.lower() for text in texts], padding="max_length", max_length=64)
-    model = transformers.SiglipTextModel.from_pretrained(siglip.PUBLISHED_2)
+    model = transformers.SiglipTextModel.from_pretrained(SIGLIP_2.repo)
     theirs = model(torch.tensor(ids.input_ids)).pooler_output
     assert torch.cosine_similarity(torch.from_numpy(ours), theirs).min() > 0.98  # in 8 bits
 
@@ -154,3 +156,32 @@ def test_without_the_library_the_message_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
     with pytest.raises(CapnetError, match=r"capnet\[encoders\]"):
         describe(folder)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["flickr8k-siglip", "flickr8k-gated", "flickr8k-kl", "shipped"])
+def test_every_siglip_config_trains_on_siglip_2(name, tmp_path, monkeypatch, siglip_cache):
+    """With three names in place of the 9,257, and drawings in place of each dataset."""
+    draw_dataset(data := tmp_path / "data", 20)
+    overrides = {"encoder.weights": SIGLIP_2.repo, "encoder.speed": "fast"}
+    if name == "flickr8k-kl":
+        overrides |= {"visual.clusters": 8, "visual.encoder_terms": 2, "topics.count": 3}
+        run = capnet.train_news(name, data=data, out=tmp_path / "run", overrides=overrides).folder
+        assert "on white" in capnet.NewsCaptioner.load(run).caption(min(data.glob("*.png"))).text
+        return
+    overrides["training.epochs"] = 3
+    if name == "shipped":
+        header = names.SHIPPED_NAMES.read_text("utf-8").partition("\n")[0]
+        (tmp_path / "names.tsv").write_text("\n".join([header, *NAMES]))
+        monkeypatch.setattr(names, "SHIPPED_NAMES", tmp_path / "names.tsv")
+        texts = {"path": "captions.csv", "photos": False, "stand_ins": 5}
+        overrides["datasets"] = [{"path": ".", "degraded_copies": 2}, texts]
+        overrides |= {"training.other_speeds": {"balanced": 0.15}, "text.min_count": 1}
+    run = capnet.train(name, data=data, out=tmp_path / "run", overrides=overrides).folder
+    if name != "flickr8k-siglip":  # the configs that go on from a model
+        more = "finetune" if name == "shipped" else "flickr8k-reward"
+        run = capnet.train(
+            more, data=data, out=tmp_path / "more", overrides={"init": str(run)}
+        ).folder
+    assert load_model(run).encoder.weights.sha256 == SIGLIP_2.sha256
+    assert "on white" in capnet.Captioner.load(run).caption(min(data.glob("*.png")))[0].text

@@ -90,6 +90,16 @@ def test_meteor_is_nltks(monkeypatch):
     assert scores.meteor == pytest.approx(100 * (1 - 0.5 / 27))
 
 
+def test_meteor_finds_synonyms_in_nltks_wordnet():
+    try:
+        nltk.corpus.wordnet.synsets("photo")
+    except LookupError:
+        pytest.skip("python -m nltk.downloader wordnet")
+    # "car" is "auto", so three words match in one run. "cat" leaves two words, in two runs.
+    scores = capnet.score(["a car stops", "a cat stops"], ["a auto stops"] * 2, metrics="meteor")
+    assert scores.meteor == pytest.approx(50 * ((1 - 0.5 / 27) + 2 / 3 * (1 - 0.5)))
+
+
 def test_chair_is_the_hand_calculation(cli, tmp_path):
     captions = {
         "1.jpg": "A man eats a hot dog.",  # both are there, and it names no dog

@@ -16,6 +16,7 @@ def test_tensors_and_notes_come_back_as_written(tmp_path):
     }
     write_tensors(tmp_path / "a.safetensors", "test", 1, tensors, {"epoch": 2})
     read, notes = read_tensors(tmp_path / "a.safetensors", "test", 1)
+    assert len(notes.pop("checksum")) == 16
     assert notes == {"epoch": 2, "version": 1}
     assert all(torch.equal(read[name], tensor) for name, tensor in tensors.items())
 

@@ -1,5 +1,8 @@
+import sys
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nltk.tokenize.treebank import TreebankWordDetokenizer
 
 from capnet.text.tokens import as_sentence, detokenize, tokenize
 
@@ -39,3 +42,18 @@ def test_a_capital_and_a_full_stop_change_no_token(tokens):
 def test_han_and_kana_go_to_characters_and_back(text):
     assert tokenize(text) == list(text)
     assert detokenize(list(text)) == text
+
+
+JOINED = "dog 's ' n't can not gon na me lady's o'clock 'em x-ray , . % $ Rex NOT 'sup 's-eye 90s"
+
+
+@settings(seeded, max_examples=2000)
+@given(st.lists(st.sampled_from(JOINED.split()), min_size=1, max_size=6))
+def test_tokens_are_joined_as_nltk_joins_them(tokens):
+    assert detokenize(tokens) == TreebankWordDetokenizer().detokenize(tokens)
+
+
+def test_a_possessive_does_not_wait_for_nltk(monkeypatch):
+    monkeypatch.setitem(sys.modules, "nltk.tokenize", None)
+    tokens = ["a", "dog", "'s", "ball", "is", "not", "a", "lady's slipper"]
+    assert detokenize(tokens) == "a dog's ball is not a lady's slipper"

@@ -4,3 +4,7 @@ reading ─ matching ─ salience ─ candidates ─ ranking
 
 If the people in the photo are given: pictured ─ titles ─ portraits, in place of candidates.
 """
+
+from capnet.errors import optional
+
+optional("scipy", "news")  # every job on news imports this package first, and SciPy soon after

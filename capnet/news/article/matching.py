@@ -22,6 +22,7 @@ from capnet.model.parts import unit_vectors
 from capnet.news.article.reading import FEWEST_WORDS, Article, Mention, rarity
 from capnet.photos.load import Photo
 from capnet.runtime.devices import exclusive
+from capnet.runtime.workers import on_one_core
 
 _MOST_SENTENCES = 80
 _MOST_PHRASES = 18
@@ -53,8 +54,9 @@ class Matcher:
     def evidence(self, photos: Iterable[Photo]) -> Iterator[PhotoEvidence | PhotoError]:
         for chunk in self._extractor.chunks(photos):
             readable = [result for result in chunk.results if isinstance(result, Encoded)]
-            with exclusive(self._extractor.encoder.device):
-                evidence = iter(self._evidence(readable) if readable else ())
+            with exclusive(device := self._extractor.encoder.device):
+                found = on_one_core(device, self._evidence, readable).result() if readable else []
+            evidence = iter(found)
             for result in chunk.results:
                 yield result if isinstance(result, PhotoError) else next(evidence)
 

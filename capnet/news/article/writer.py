@@ -13,8 +13,6 @@ from capnet.news.article.reading import Article
 from capnet.news.article.scorer import ArticleWeights
 from capnet.photos.load import Photo
 
-ARTICLE_METHODS = ("nearest", "article")  # the first is the plain baseline
-
 
 class ArticleWriter:
     def __init__(self, weights: ArticleWeights, device: torch.device, no_cache: bool) -> None:

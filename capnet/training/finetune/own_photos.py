@@ -1,11 +1,10 @@
 """What a fine-tuned model takes from its new photos before the first step."""
 
 import math
-import warnings
 from collections.abc import Sequence
 
+import numpy as np
 import torch
-from scipy.cluster.vq import kmeans2
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -80,11 +79,19 @@ def _clusters(profiles: Tensor) -> Tensor:
     That cosine is high for photos of a few things, and low for a varied set.
     """
     count = min(_MOST_CLUSTERS, math.ceil(len(profiles) / _PHOTOS_A_CLUSTER))
-    with warnings.catch_warnings(action="ignore"):  # of clusters left empty, which is harmless
-        _, labels = kmeans2(profiles.numpy(), count, minit="points", seed=0)
-    members = torch.from_numpy(labels).long().unique(return_inverse=True)[1]
+    members = _k_means(profiles, count).unique(return_inverse=True)[1]
     sums = torch.zeros(int(members.max()) + 1, profiles.shape[1]).index_add(0, members, profiles)
     cosines = profiles @ normalize(sums).T
     without_itself = (profiles * normalize(sums[members] - profiles)).sum(dim=1, keepdim=True)
     nearest = cosines.scatter(1, members[:, None], without_itself).amax(dim=1)
     return normalize(sums) / nearest.quantile(_LEFT_OUT).clamp(*_NEARNESS)
+
+
+def _k_means(points: Tensor, count: int) -> Tensor:
+    """Each point's cluster, by ten of Lloyd's steps. SciPy would add 125 MB to an install."""
+    means = points[np.random.RandomState(0).choice(len(points), count, replace=False)]
+    for _ in range(10):
+        nearest = torch.cdist(points, means).argmin(dim=1)
+        rows = nearest[:, None].expand_as(points)
+        means.scatter_reduce_(0, rows, points, "mean", include_self=False)
+    return nearest
