@@ -1,6 +1,4 @@
-import sys
-
-from capnet.cli import main
+from capnet.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

@@ -2,7 +2,8 @@
 
     python -m tools.notebooks notebooks/explore.ipynb
 
-Progress bars, warnings and timings are left out, since they tell only of the machine.
+Progress bars, warnings, timings and the plain form of what shows as HTML are left out: they hold
+this machine's paths and speed.
 """
 
 import sys
@@ -18,6 +19,9 @@ def run(path: Path) -> None:
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+            for shown in (output.get("data", {}) for output in cell.outputs):
+                if "text/html" in shown:
+                    shown.pop("text/plain", None)
     nbformat.write(notebook, path)
 
 

@@ -6,6 +6,7 @@ called, so that `--help` and `score` do not wait for torch.
 Exit status: 0 all done; 1 some inputs were skipped and named; 2 nothing could be done.
 """
 
+import gc
 import io
 import logging
 import os
@@ -16,12 +17,24 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
+from typing import NoReturn
 
 from capnet.cli.messages import messages_to_stderr
 from capnet.cli.parser import build_parser
 from capnet.errors import CapnetError, reason
 
 log = logging.getLogger("capnet")
+
+
+def run(argv: Sequence[str] | None = None) -> NoReturn:
+    """`main` in a process of its own, which alone may have its process-wide settings changed."""
+    # Training's threads would spin a hundred times as long for one that a busy machine holds up.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # Each full collection goes through all of torch's objects: a tenth of a second.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    status = main(argv)
+    gc.freeze()  # nor does leaving need one
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

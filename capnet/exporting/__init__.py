@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 _OPSET = 20  # the first with StringConcat
-_OLDEST_TORCH = "2.10"
+_OLDEST_TORCH = "2.14"  # no older exporter has been tried
 _LEFT_OUT = ("consensus", "sample", "diversity", "min_logprob")
 
 

@@ -23,7 +23,7 @@ from capnet.text.tokens import Tokenizer
 from capnet.text.vocabulary import Vocabulary
 from tests.support import ROOT, deploying_example
 
-pytestmark = pytest.mark.skipif(torch.__version__ < "2.10", reason="exporting needs torch 2.10")
+pytestmark = pytest.mark.skipif(torch.__version__ < "2.14", reason="exporting needs torch 2.14")
 
 
 def captions_by(file, photos):
