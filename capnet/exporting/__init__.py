@@ -66,6 +66,7 @@ def _traced(step: CaptionStep, state: dict[str, torch.Tensor]) -> Any:
                 output_names=["goes_on", *(f"next_{name}" for name in state)],
                 dynamic_shapes=(sides, *(None for _ in state)),
                 opset_version=_OPSET,
+                custom_translation_table={torch.ops.aten.sort.stable: _stable_sort},
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
@@ -74,6 +75,14 @@ def _traced(step: CaptionStep, state: dict[str, torch.Tensor]) -> Any:
     assert program
     ClearMetadataAndDocStringPass()(program.model)
     return program.model_proto
+
+
+def _stable_sort(x: Any, stable: bool = True, dim: int = -1, descending: bool = False) -> Any:
+    """The exporter lacks it, and the towers that merge tokens need it. TopK is stable."""
+    from onnxscript import opset20
+
+    count = opset20.Constant(value_ints=[x.shape[dim]])
+    return opset20.TopK(x, count, axis=dim, largest=int(descending))
 
 
 def _repeat_step(graph: Any, state: dict[str, torch.Tensor]) -> None:

@@ -13,12 +13,15 @@ import onnx
 import pytest
 import torch
 from PIL import Image
+from torch import nn
 
 import capnet
-from capnet.encoders import graphs
+from capnet.encoders import Encoder, graphs
+from capnet.encoders.siglip import Tower
 from capnet.exporting.image import ImageEncoder
 from capnet.exporting.wording import Wording
 from capnet.model.folder import load_model, save_model
+from capnet.storage.encoder_spec import Variant
 from capnet.text.tokens import Tokenizer
 from capnet.text.vocabulary import Vocabulary
 from tests.support import ROOT, deploying_example
@@ -116,6 +119,20 @@ def test_an_encoder_that_crops_sees_the_middle(tiny_encoder):
         (features,) = session.run(None, {"image": np.array(picture)})
         expected = tiny_encoder.encode([tiny_encoder.pixels(picture)])
         assert np.abs(features - expected).max() < 0.05 * expected.max()
+
+
+def test_a_tower_that_merges_tokens_in_8_bits(trained, photos, tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    variant = Variant(precision="int8", size=64, tokens=(12, 9))
+    tower = nn.Sequential(Tower(variant, width=128, depth=2), nn.Linear(128, 96))
+    monkeypatch.setattr(Encoder, "network", lambda encoder: tower.eval())
+    model = load_model(trained.folder)
+    save_model(
+        replace(model, encoder=model.encoder.model_copy(update={"variant": variant})), tmp_path
+    )
+    file = capnet.export(tmp_path, output=tmp_path / "model.onnx")
+    assert {"MatMulInteger", "TopK"} <= {node.op_type for node in onnx.load(file).graph.node}
+    assert all(caption.endswith("on white") for caption in captions_by(file, photos[:3]))
 
 
 @pytest.fixture(scope="module")
