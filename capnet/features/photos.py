@@ -32,7 +32,6 @@ from capnet.runtime.workers import workers
 
 # Photos between writes to the cache. A kill loses these and the ones being read ahead.
 CHUNK = 32
-_LAST_CHUNK = 8
 
 T = TypeVar("T")
 
@@ -108,16 +107,15 @@ class Extractor:
 
     def chunks(self, photos: Iterable[Photo | PhotoError]) -> Iterator[Chunk]:
         """One result for each photo, in order, a few at a time. Any number of threads may call."""
-        pools, is_on_cpu = workers(self.encoder.device), self.encoder.device.type == "cpu"
+        pools = workers(self.encoder.device)
         waiting: deque[Future[_Stage]] = deque()
         try:
             for photo in photos:
                 waiting.append(self._begin(pools.encoding, photo))
                 if len(waiting) >= CHUNK + max(CHUNK, 2 * pools.threads):
-                    yield self._finish(waiting, CHUNK)
-            while waiting:  # on a CPU ever fewer, since the cores idle while the last are decoded
-                count = max(_LAST_CHUNK, len(waiting) // 2) if is_on_cpu else CHUNK
-                yield self._finish(waiting, min(count, CHUNK))
+                    yield self._finish(waiting)
+            while waiting:
+                yield self._finish(waiting)
         finally:
             for future in waiting:
                 future.cancel()
@@ -164,8 +162,8 @@ class Extractor:
             return item.with_features(features)
         return item
 
-    def _finish(self, waiting: deque[Future[_Stage]], count: int) -> Chunk:
-        items = [waiting.popleft().result() for _ in range(min(count, len(waiting)))]
+    def _finish(self, waiting: deque[Future[_Stage]]) -> Chunk:
+        items = [waiting.popleft().result() for _ in range(min(CHUNK, len(waiting)))]
         batch = iter(self.encoder.encode([i.pixels for i in items if isinstance(i, _Loaded)]))
         results = [i.with_features(next(batch)) if isinstance(i, _Loaded) else i for i in items]
         files = [result for result in results if isinstance(result, Encoded) and result.digest]
