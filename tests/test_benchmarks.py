@@ -35,8 +35,8 @@ def test_the_timed_runs_encode_every_photo_every_time(trained, tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("label", "figure", "verdict"),
     [
-        ("Photos to captions, fast / eager fp32", 5.8, "[at least 6: MISSED]"),
-        ("Photos to captions, fast / eager fp32", 6.1, "[at least 6: met]"),
+        ("Photos to captions, fast / eager fp32", 5.4, "[at least 5.5: MISSED]"),
+        ("Photos to captions, fast / eager fp32", 5.6, "[at least 5.5: met]"),
         ("Time, 1,000 photos / 100", 11.3, "[at most 11: MISSED]"),
         ("Time, 1,000 photos / 100", 7.7, "[at most 11: met]"),
     ],

@@ -165,6 +165,8 @@ def test_offline_without_the_encoder_nothing_is_captioned(cli, monkeypatch, cach
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *a, **k: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    monkeypatch.setattr("huggingface_hub.HfFileSystem", refuse)
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(cache / "assets"))
     result = cli("caption", "--samples")
     assert (result.status, result.out) == (2, "")
     assert f"put it at {cache / 'weights'}" in result.err

@@ -1,6 +1,5 @@
 """Decoding, search and taught names on the fake GPU give the CPU's result."""
 
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -167,7 +166,7 @@ def test_photos_are_loaded_on_every_core_while_the_device_encodes(
             all_loading.wait()  # passes only if three photos are being loaded right now
         return encode(batch)
 
-    monkeypatch.setattr(os, "cpu_count", lambda: 3)
+    monkeypatch.setattr("capnet.runtime.workers.allowed_cores", lambda: 3)
     encoder.pixels, encoder.encode = load, busy
     ours = [result.features for result in Extractor(encoder).each(photos)]
     expected = tiny_encoder.encode([tiny_encoder.pixels(photo) for photo in photos])

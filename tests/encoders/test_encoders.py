@@ -12,6 +12,7 @@ from torchvision import models, transforms
 from capnet import CapnetError, sample_photos
 from capnet.encoders import Encoder, describe, weights
 from capnet.encoders.preprocessing import normalise, to_square
+from capnet.encoders.tower_files import IMAGE
 
 CPU = torch.device("cpu")
 
@@ -118,11 +119,13 @@ def test_a_file_that_would_run_code_is_refused(tmp_path, photo):
 
 
 @pytest.fixture
-def offline(monkeypatch, tmp_path):
+def offline(monkeypatch, tmp_path, cache):
     def refuse(*arguments, **keywords):
         raise ConnectionError
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
+    monkeypatch.setattr("huggingface_hub.HfFileSystem", refuse)
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(cache / "assets"))
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *a, **k: None)
     monkeypatch.setattr(torch.hub, "download_url_to_file", refuse)
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
@@ -143,7 +146,7 @@ def test_offline_the_error_says_what_to_fetch_and_where_it_goes(
     offline, cache, name, address, place
 ):
     with pytest.raises(CapnetError) as error:
-        describe(name)
+        weights.locate(describe(name).weights, IMAGE)
     assert address in str(error.value)
     assert str(error.value).endswith(str(cache / "weights" / place))
     (cache / "weights" / place).parent.mkdir(parents=True)

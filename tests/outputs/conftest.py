@@ -10,5 +10,5 @@ def keywords(monkeypatch):
         return [dict.fromkeys(shown, 0.9) for _ in captions]
 
     monkeypatch.setattr("capnet.request._checked_keywords", lambda count, _: count or 0)
-    monkeypatch.setattr("capnet.naming.ClosedNaming.keywords", found)
+    monkeypatch.setattr("capnet.naming.Naming.keywords", found)
     return shown
