@@ -81,7 +81,7 @@ def _stable_sort(x: Any, stable: bool = True, dim: int = -1, descending: bool = 
     """The exporter lacks it, and the towers that merge tokens need it. TopK is stable."""
     from onnxscript import opset20
 
-    count = opset20.Constant(value_ints=[x.shape[dim]])
+    count: Any = opset20.Constant(value_ints=[x.shape[dim]])
     return opset20.TopK(x, count, axis=dim, largest=int(descending))
 
 
