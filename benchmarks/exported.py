@@ -18,7 +18,7 @@ from statistics import fmean
 
 import capnet
 from benchmarks.naming import holds_a_name, labelled_photos
-from benchmarks.timing import hardware, report, side_by_side
+from benchmarks.timing import hardware, report, report_times, side_by_side
 
 _CAPTION = """
 import sys
@@ -51,9 +51,9 @@ def main() -> None:
             "file": partial(exported, photos[:1]),
         }
         seconds = side_by_side(jobs, rounds=7)
-        detail = f"{seconds['file']:.2f} s against {seconds['torch']:.2f} s"
-        ratio = seconds["file"] / seconds["torch"]
-        report("One photo, cold exported file / import torch", ratio, detail)
+        report_times(
+            "One photo, cold exported file / import torch", seconds["file"], seconds["torch"]
+        )
 
         captioner = capnet.Captioner.load()
         both = exported(photos), [caption.text for caption in captioner.caption(photos)]

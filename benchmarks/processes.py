@@ -10,7 +10,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import no_features, report, side_by_side
+from benchmarks.timing import no_features, report, report_times, side_by_side
 from capnet.datasets import Dataset
 from capnet.runtime.workers import allowed_cores
 
@@ -29,8 +29,7 @@ def cold_start(dataset: Dataset) -> None:
     }
     jobs["capnet"]()  # builds the graph, if this machine never has
     seconds = side_by_side(jobs, rounds=7)
-    detail = f"{seconds['capnet']:.2f} s against {seconds['torch']:.2f} s"
-    report("One photo, cold process / import torch", seconds["capnet"] / seconds["torch"], detail)
+    report_times("One photo, cold process / import torch", seconds["capnet"], seconds["torch"])
 
 
 def first_download(dataset: Dataset) -> None:
@@ -72,8 +71,7 @@ def busy(dataset: Dataset) -> None:
             "busy": partial(caption, flags, allowed_cores()),
         }
         seconds = side_by_side(jobs, rounds)
-        detail = f"{seconds['busy']:.1f} s against {seconds['idle']:.1f} s"
-        report(f"{name} photos, busy machine / idle", seconds["busy"] / seconds["idle"], detail)
+        report_times(f"{name} photos, busy machine / idle", seconds["busy"], seconds["idle"])
 
 
 def scaling(dataset: Dataset) -> None:

@@ -69,6 +69,10 @@ def report(label: str, figure: float, detail: str) -> None:
     print(f"{label:<58}{figure:7.2f}   {detail}", flush=True)
 
 
+def report_times(label: str, seconds: float, baseline: float) -> None:
+    report(label, seconds / baseline, f"{seconds:.2f} s against {baseline:.2f} s")
+
+
 @contextmanager
 def no_features() -> Iterator[None]:
     """A cache with the user's graphs and weights, and no photo's features."""

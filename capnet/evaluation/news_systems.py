@@ -10,11 +10,9 @@ from capnet.errors import raising
 from capnet.news.captioner import NewsCaptioner
 from capnet.news.config import ARTICLE_METHODS
 from capnet.news.language import analyse
-from capnet.news.model import NewsModel, load_news_model
+from capnet.news.model import NewsModel
 from capnet.news.paper.visual import Describer
 from capnet.runtime.progress import progress
-
-__all__ = ["captions", "load_news_model"]
 
 
 def captions(

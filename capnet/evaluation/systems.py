@@ -1,7 +1,6 @@
 """What a SYSTEM of `capnet compare` names, as something that captions a split."""
 
 import functools
-import importlib
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +12,7 @@ import torch
 
 from capnet.captioner import Captioner
 from capnet.datasets import Example
-from capnet.errors import CapnetError
+from capnet.errors import CapnetError, optional
 from capnet.evaluation.score import captions_for
 from capnet.model.folder import CONFIG_FILE, WEIGHTS_FILE, load_model
 from capnet.news.config import ARTICLE_METHODS, is_news_model
@@ -47,8 +46,7 @@ def open_systems(
     `options` are those of `Captioner.caption`, for the systems that take them.
     """
     specs = list(dict.fromkeys(specs))
-    runs = [spec for spec in specs if is_news_model(Path(spec))]
-    whole_runs = {spec: _news_systems().load_news_model(Path(spec)) for spec in runs}
+    whole_runs = {spec: _news_model(spec) for spec in specs if is_news_model(Path(spec))}
     offered = [method for model in whole_runs.values() for method in model.methods]
     systems = []
     for spec in specs:
@@ -65,7 +63,7 @@ def open_systems(
             name = f"shipped:{spec}" if offered.count(spec) == 1 else spec
             systems.append(_news(spec, None, {name: spec}, device, no_cache))
         elif folder and not os.path.exists(spec) and os.path.isdir(folder):
-            model = _news_systems().load_news_model(Path(folder))
+            model = _news_model(folder)
             if method not in model.methods:
                 raise CapnetError(f"{spec}: that model has only {', '.join(model.methods)}")
             systems.append(_news(spec, model, {spec: method}, device, no_cache))
@@ -113,10 +111,15 @@ def _neural(
 def _news(
     spec: str, model: "NewsModel | None", rows: dict[str, str], device: torch.device, no_cache: bool
 ) -> System:
-    captions = functools.partial(_news_systems().captions, model, rows, device, no_cache)
+    from capnet.evaluation import news_systems
+
+    captions = functools.partial(news_systems.captions, model, rows, device, no_cache)
     needs_article = model is None or not model.pool
     return System(spec, rows, needs_article, model.trained_on if model else frozenset(), captions)
 
 
-def _news_systems() -> Any:
-    return importlib.import_module("capnet.evaluation.news_systems")
+def _news_model(folder: str) -> "NewsModel":
+    optional("scipy", "news")
+    from capnet.news.model import load_news_model
+
+    return load_news_model(Path(folder))

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -107,8 +106,10 @@ class NewsCaptioner:
 
         `who` holds the name of each person pictured. The caption names them and nobody else.
         """
-        options: dict[str, Any] = {"method": method, "n_best": n_best, "max_words": max_words}
-        return next(raising(self.caption_story([photo], article, **options, who=who)))
+        results = self.caption_story(
+            [photo], article, method=method, n_best=n_best, max_words=max_words, who=who
+        )
+        return next(raising(results))
 
     def caption_story(
         self,
