@@ -103,7 +103,7 @@ class Captioner:
         photos = {name: list(own) for name, own in self._lessons.photos.items()}
         for name, more in examples.items():
             photos[name] = [*photos.get(name, []), *more]
-        only_names = self._taught is not None and self._taught.only
+        only_names = self._taught is not None and self._taught.learnt.only
         return self._teaching(self._lessons._replace(photos=photos), only_names)
 
     def _teaching(self, lessons: Lessons, only_names: bool) -> Self:
@@ -245,20 +245,17 @@ class Captioner:
     @torch.inference_mode()
     def choices(self, photo: AnyPhoto, **options: Any) -> list[tuple[str, dict[str, float]]]:
         """Each word of the caption, with the probability that every word had in its place."""
+        network, vocabulary = self.model.network, self.model.vocabulary
         with exclusive(self._device):
-            return self._choices(*self._replay(photo, options))
-
-    def _choices(
-        self, features: Tensor, words: tuple[str, ...], inputs: Tensor
-    ) -> list[tuple[str, dict[str, float]]]:
-        network, tokens = self.model.network, self.model.vocabulary.tokens
-        written = inputs.new_tensor([self.model.vocabulary.encode(words)])
-        image = network.encode_image(features, needed=written)
-        by_column = network.sentence_logits(image, inputs[None])[0].softmax(dim=1)
-        columns = torch.arange(by_column.shape[1], device=features.device)
-        by_token = by_column.new_zeros(len(words), len(tokens))
-        by_token.index_add_(1, network.tokens(image, columns, torch.zeros_like(columns)), by_column)
-        tables = (dict(zip(tokens, row, strict=True)) for row in by_token.tolist())
+            features, words, inputs = self._replay(photo, options)
+            written = inputs.new_tensor([vocabulary.encode(words)])
+            image = network.encode_image(features, needed=written)
+            by_column = network.sentence_logits(image, inputs[None])[0].softmax(dim=1)
+            columns = torch.arange(by_column.shape[1], device=features.device)
+            tokens = network.tokens(image, columns, torch.zeros_like(columns))
+            by_token = by_column.new_zeros(len(words), len(vocabulary))
+            rows = by_token.index_add_(1, tokens, by_column).tolist()
+        tables = (dict(zip(vocabulary.tokens, row, strict=True)) for row in rows)
         return list(zip(words, tables, strict=True))
 
     def _replay(

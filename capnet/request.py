@@ -109,9 +109,8 @@ class Request:
         ranked = self._judged(evidence, list(map(self._worded, found, said_kinds)))
         keywords: list[Keywords] = [{} for _ in ranked]
         if self._keywords:
-            keywords = naming.keywords(
-                evidence, [best.words for best, *_ in ranked], self._keywords
-            )
+            best_words = [captions[0].words for captions in ranked]
+            keywords = naming.keywords(evidence, best_words, self._keywords)
         for photo, kind in enumerate(said_kinds):
             if kind and (whole := self._of_kind_alone(kind, ranked[photo][0])):
                 ranked[photo] = [whole]
@@ -165,10 +164,8 @@ class Request:
 
         def confidences(some: Tensor) -> list[float]:
             photos, captions = zip(*(rows[row] for row in some.tolist()), strict=True)
-            photo, tokens = (
-                indices(photos, evidence.features.device),
-                [encode(c.words) for c in captions],
-            )
+            photo = indices(photos, evidence.features.device)
+            tokens = [encode(caption.words) for caption in captions]
             return self.naming.confidences(evidence, photo, tokens).tolist()
 
         batches = torch.arange(len(rows)).split(_JUDGED_TOGETHER) if rows else ()

@@ -115,13 +115,13 @@ class Renaming:
             return name is not None and any(self.taught.are_alike(name, other) for other in things)
 
         for match in (match for match in matches if not self._is_banned(match.name)):
-            is_first = not things and (match.is_likely or self.taught.only)
+            is_first = not things and (match.is_likely or self.taught.learnt.only)
             if is_first or (match.probability > LEAST_CHANCE and not is_said(match.name.general)):
                 keywords[match.name.text] = match.probability
                 things.append(match.name.general)
         for word, chance in own.items():
             if twin := self._twin(word):
                 keywords.setdefault(twin.text, chance)
-            elif not (self.taught.only or is_said(self._names.meaning(word))):
+            elif not (self.taught.learnt.only or is_said(self._names.meaning(word))):
                 keywords.setdefault(word, chance)
         return keywords

@@ -112,9 +112,9 @@ class TaughtNames:
     """Names go by their number: those with examples, and then the listed ones."""
 
     def __init__(self, network: OpenVocabularyModel, learnt: Learnt) -> None:
-        examples, listed, vectors, self.only = learnt
-        self.network, self.learnt, self._examples, self._listed = network, learnt, examples, listed
-        self._vectors = vectors.to(device := network.image.mean.device)
+        self.network, self.learnt = network, learnt
+        examples, listed, device = learnt.examples, learnt.listed, network.image.mean.device
+        self._vectors = learnt.vectors.to(device)
         self._bias = _LISTED_PRIOR + network.scorer.offset(self._vectors, network.image.mean)
         self._numbers: dict[str, int] = {}
         spellings = [e.spelling for e in examples] + [name.text for name in listed]
@@ -152,30 +152,26 @@ class TaughtNames:
 
     def match(self, evidence: Evidence) -> list[list[Match]]:
         """Each photo's matches, best first. Examples come before the list."""
-        unit, scores = unit_vectors(evidence.features), evidence.names
-        matches: list[list[Match]] = [[] for _ in range(len(unit))]
-        if self._examples:
-            for of_photo, match in zip(matches, self._by_examples(unit, evidence), strict=True):
-                of_photo += [match] if match else []
-        if self._listed:
-            for of_photo, listed in zip(matches, self._by_text(unit, scores), strict=True):
-                of_photo += listed
-        return matches
+        unit = unit_vectors(evidence.features)
+        nothing: list[list[Match]] = [[]] * len(unit)
+        by_examples = self._by_examples(unit, evidence) if self.learnt.examples else nothing
+        by_text = self._by_text(unit, evidence.names) if self.learnt.listed else nothing
+        return [first + rest for first, rest in zip(by_examples, by_text, strict=True)]
 
-    def _by_examples(self, unit: Tensor, evidence: Evidence) -> list[Match | None]:
+    def _by_examples(self, unit: Tensor, evidence: Evidence) -> list[list[Match]]:
+        """At most one match for each photo."""
         similarities = directions(self.network, unit) @ self._centres.T
         similarity, nearest = similarities.topk(min(_CANDIDATES, len(self._centres)))
         roots = evidence.names.probability.gather(1, self._likeliest[nearest].flatten(1)).sqrt()
         overlap = (roots.unflatten(1, (nearest.shape[1], -1)) * self._roots[nearest]).sum(dim=2)
         likeness = self._likeness[nearest]
         odds = _SIMILARITY * similarity + _LIKENESS * likeness + _OVERLAP * overlap
-        odds += (
-            _SHARED * (evidence.presence.sigmoid() @ self._shared.T).gather(1, nearest) + _INTERCEPT
-        )
+        shared = (evidence.presence.sigmoid() @ self._shared.T).gather(1, nearest)
+        odds += _SHARED * shared + _INTERCEPT
         best, place = odds.masked_fill(similarity < likeness - _NEARLY, -math.inf).max(dim=1)
         numbers = nearest.gather(1, place[:, None])[:, 0]
         return [
-            Match(self._name(number), probability, has_examples=True) if probability > 0.5 else None
+            [Match(self._name(number), probability, has_examples=True)] if probability > 0.5 else []
             for number, probability in zip(numbers.tolist(), best.sigmoid().tolist(), strict=True)
         ]
 
@@ -183,16 +179,16 @@ class TaughtNames:
         scorer = self.network.scorer
         all_own = (SHARPNESS * scores.similarity + scorer.bias).logsumexp(dim=1, keepdim=True)
         logits = SHARPNESS * unit @ self._vectors.T + self._bias - all_own
-        best, rows = logits.topk(min(_CANDIDATES, len(self._listed)))
+        best, rows = logits.topk(min(_CANDIDATES, len(self.learnt.listed)))
         masses, matches = scores.mass.cpu().numpy(), []
         for photo, (of_photo, listed) in enumerate(zip(best.tolist(), rows.tolist(), strict=True)):
             found: dict[str, Match] = {}
             for odds, row in zip(of_photo, listed, strict=True):
-                text = self._listed[row].text
+                text = self.learnt.listed[row].text
                 if (twin := self._twin(text)) is not None:  # a listed "dog" is any breed too
                     odds = max(odds, math.log(masses[photo, twin] + 1e-12))
                 if odds > _LIKELY or (odds > _POSSIBLE and not found):
-                    name = self._name(len(self._examples) + row)
+                    name = self._name(len(self.learnt.examples) + row)
                     match = Match(name, math.exp(min(odds, 0)), is_likely=odds > _LIKELY)
                     found.setdefault(name.text, match)
             matches.append(list(found.values()))
@@ -207,14 +203,16 @@ class TaughtNames:
     def _name(self, number: int) -> TaughtName:
         """Worked out when first needed, because a long list has many that no photo shows."""
         if number not in self._grammar:
-            names, row = self.network.names, number - len(self._examples)
-            if row < 0:
-                spelling, general = self._examples[number].spelling, self._examples[number].general
+            names, examples = self.network.names, self.learnt.examples
+            has_examples = number < len(examples)
+            if has_examples:
+                spelling, general = examples[number].spelling, examples[number].general
             else:
-                spelling, general = self._listed[row].text, self._general(self._listed[row].text)
+                spelling = self.learnt.listed[number - len(examples)].text
+                general = self._general(spelling)
             head = head_name(spelling, names)
             says_what_it_is = head and self.are_alike(names.number(head), general)
-            is_one_thing = row < 0 or _key(spelling) in self._described
+            is_one_thing = has_examples or _key(spelling) in self._described
             is_proper = is_one_thing and is_capitalised(spelling) and not says_what_it_is
             self._grammar[number] = TaughtName.of(spelling, general, names, is_proper)
         return self._grammar[number]
@@ -228,7 +226,7 @@ class TaughtNames:
 
     @cached_property
     def _last_rows(self) -> dict[str, int]:
-        return {_key(name.text): row for row, name in enumerate(self._listed)}
+        return {_key(name.text): row for row, name in enumerate(self.learnt.listed)}
 
 
 def _key(spelling: str) -> str:
