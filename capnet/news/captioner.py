@@ -19,13 +19,12 @@ from capnet.news.article.reading import Article
 from capnet.news.article.scorer import shipped_weights
 from capnet.news.article.writer import ArticleWriter
 from capnet.news.config import ARTICLE_METHODS
-from capnet.news.headings import without_headings
 from capnet.news.language import as_sentences, check_article, parse
 from capnet.news.model import METHODS, NewsModel, load_news_model
 from capnet.news.paper.abstractive import ABSTRACTIVE_MODELS
 from capnet.news.paper.visual import Describer
 from capnet.news.people import People
-from capnet.news.stories import read_article, read_corpus
+from capnet.news.stories import read_article, read_corpus, without_headings
 from capnet.photos.load import Photo, load_photo, photo_path
 from capnet.runtime.devices import pick_device
 from capnet.storage.files import user_path

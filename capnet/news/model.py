@@ -17,9 +17,8 @@ from capnet.news.config import ARTICLE_METHODS, MODEL_KIND, NewsConfig, Tuned, i
 from capnet.news.language import Sentence
 from capnet.news.paper import abstractive, extractive
 from capnet.news.paper.corpus import CorpusModel, Lexicon
-from capnet.news.paper.document import MixDocument
 from capnet.news.paper.extractive import CaptionPool
-from capnet.news.paper.topics import TopicModel
+from capnet.news.paper.topics import MixDocument, TopicModel
 from capnet.news.paper.trigram import Trigram
 from capnet.news.paper.visual import Descriptors, visual_terms
 from capnet.storage.encoder_spec import EncoderSpec

@@ -3,8 +3,7 @@ import textwrap
 import pytest
 
 import capnet
-from capnet.news.headings import without_headings
-from capnet.news.stories import read_article
+from capnet.news.stories import read_article, without_headings
 
 FIRST = (
     "The Harbour Museum opened its summer show on Tuesday, with a talk by the astronaut Nora "

@@ -2,7 +2,7 @@
 
 reading ─ matching ─ salience ─ candidates ─ ranking
 
-If the people in the photo are given: pictured ─ titles ─ portraits, in place of candidates.
+If the people in the photo are given: pictured ─ portraits, in place of candidates.
 """
 
 from capnet.errors import optional

@@ -17,9 +17,8 @@ from capnet.news.article.candidates import (
 )
 from capnet.news.article.compression import to_text
 from capnet.news.article.matching import Match
-from capnet.news.article.pictured import Pictured
+from capnet.news.article.pictured import Pictured, Title
 from capnet.news.article.reading import Article, rarity, words_of
-from capnet.news.article.titles import Title
 from capnet.news.language import Token
 
 _TITLES, _SETTINGS, _PREDICATES = 8, 6, 40  # how many of each are combined

@@ -9,10 +9,9 @@ import numpy as np
 from capnet.metrics.segments import Numbers
 from capnet.news.config import AbstractiveConfig
 from capnet.news.paper.corpus import CorpusModel
-from capnet.news.paper.document import MixDocument
 from capnet.news.paper.extractive import ranked_sentences
 from capnet.news.paper.search import SearchSpace, best_by_length
-from capnet.news.paper.topics import bags
+from capnet.news.paper.topics import MixDocument, bags
 from capnet.news.paper.trigram import END, START, UNKNOWN, TrigramTable, adapted, scaling
 from capnet.text.tokens import detokenize
 

@@ -9,8 +9,7 @@ from scipy import sparse
 
 from capnet.errors import optional
 from capnet.metrics.segments import Numbers
-from capnet.news.paper.document import MixDocument
-from capnet.news.paper.topics import TopicModel, bags
+from capnet.news.paper.topics import MixDocument, TopicModel, bags
 
 _FEWEST_WORDS = 3  # anything shorter is a heading or a fragment
 

@@ -9,8 +9,7 @@ from capnet.metrics import score_captions
 from capnet.news.paper import extractive
 from capnet.news.paper.abstractive import length_logprob, phrase_selection
 from capnet.news.paper.corpus import Lexicon, content_selection, count_corpus
-from capnet.news.paper.document import MixDocument
-from capnet.news.paper.topics import TopicModel
+from capnet.news.paper.topics import MixDocument, TopicModel
 from capnet.news.paper.trigram import END, START, UNKNOWN, adapted, scaling, train_trigram
 from tests.news.newsroom import sentence
 

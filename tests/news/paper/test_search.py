@@ -12,8 +12,7 @@ from capnet.news.paper.abstractive import (
     word_model,
 )
 from capnet.news.paper.corpus import count_corpus
-from capnet.news.paper.document import MixDocument
-from capnet.news.paper.topics import TopicModel
+from capnet.news.paper.topics import MixDocument, TopicModel
 from capnet.news.paper.trigram import END, START, UNKNOWN, adapted, scaling
 from capnet.text.tokens import detokenize
 from tests.news.newsroom import sentence
