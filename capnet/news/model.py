@@ -37,12 +37,12 @@ _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 class NewsModel:
     config: NewsConfig
     tuned: Tuned
-    encoder: EncoderSpec | None
     centres: NDArray[np.float32]
     topics: TopicModel
-    corpus: CorpusModel | None  # if it was trained with articles
-    pool: CaptionPool | None  # if it was trained without
-    trained_on: frozenset[int]
+    encoder: EncoderSpec | None = None  # None for SIFT
+    corpus: CorpusModel | None = None  # if it was trained with articles
+    pool: CaptionPool | None = None  # if it was trained without
+    trained_on: frozenset[int] = frozenset()
     article: ArticleWeights | None = None
 
     @property
@@ -63,7 +63,7 @@ class NewsModel:
         if method == "lead":
             return document.sentences[0].text
         if method in extractive.DISTANCES:
-            return extractive.extract(document, method)
+            return extractive.ranked_sentences(document, method)[0].text
         assert self.corpus
         tuned, config = getattr(self.tuned, method), self.config.abstractive
         captions = abstractive.captions_by_length(document, method, self.corpus, config, tuned.beta)
@@ -145,8 +145,8 @@ def load_news_model(folder: Path) -> NewsModel:
         centres, trained_on = array("centres"), frozenset(array("trained_on").tolist())
     except (KeyError, ValueError) as error:
         raise CapnetError(f"{weights}: damaged: {reason(error)}") from error
-    settings = content.config, content.tuned, content.encoder
-    return NewsModel(*settings, centres, topics, corpus, pool, trained_on, content.article)
+    parts = centres, topics, content.encoder, corpus, pool, trained_on, content.article
+    return NewsModel(content.config, content.tuned, *parts)
 
 
 def _texts_hash(content: _ConfigFile) -> dict[str, str]:

@@ -1,31 +1,35 @@
-"""Training every news system on a corpus, or KL alone on a dataset without articles."""
+"""Training every news system on a corpus, or KL alone on a dataset without articles.
 
+Settings are chosen by dev CIDEr, because TER would choose the shortest captions.
+"""
+
+import functools
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from capnet.datasets import Dataset, Example, load_dataset
 from capnet.datasets.dataset import fingerprints
 from capnet.encoders import describe
 from capnet.errors import CapnetError, PhotoError
+from capnet.metrics import CIDER, segments_of
 from capnet.model.folder import WEIGHTS_FILE, refuse_to_overwrite
 from capnet.news import language
 from capnet.news.article.fitting import adapt
-from capnet.news.config import NewsConfig, Tuned
+from capnet.news.config import NewsConfig, Realisation, Tuned
 from capnet.news.language import Sentence
 from capnet.news.model import NewsModel, save_news_model
-from capnet.news.paper import abstractive
-from capnet.news.paper.corpus import ParsedArticle, count_corpus
-from capnet.news.paper.extractive import build_pool
+from capnet.news.paper import abstractive, extractive
+from capnet.news.paper.corpus import count_corpus
 from capnet.news.paper.topics import DocumentTerms, train_topics
-from capnet.news.paper.visual import Describer, cluster, visual_terms
+from capnet.news.paper.visual import Describer, Descriptors, cluster, visual_terms
 from capnet.news.stories import has_articles, usable
-from capnet.news.tuning import ParsedExample, best_annotator, tune_realisation
 from capnet.photos.load import photo_digest
 from capnet.photos.tally import with_results
 from capnet.runtime.devices import pick_device
@@ -42,6 +46,20 @@ class NewsTrainingResult:
     folder: Path
     methods: tuple[str, ...]
     skipped: int  # rows and photos that were named in a warning and left out
+
+
+@dataclass(frozen=True)
+class ParsedExample:
+    """An example after the slow work: its photo described and its article parsed."""
+
+    example: Example
+    photo: Descriptors
+    sentences: Sequence[Sentence]
+
+
+# The examples of one article, or without articles of one photo. The topic model takes them as one
+# document, so that an article's words count once.
+Story = list[ParsedExample]
 
 
 def train_news(
@@ -78,21 +96,14 @@ def train_news(
         raise CapnetError(f"{data}: training needs a usable photo in both train and dev")
     log.info("training on %d photos, tuning on %d", len(train), len(dev))
 
-    # An article with several photos is one document, so that its words count once.
-    groups: dict[object, list[ParsedExample]] = defaultdict(list)
-    for item in train:
-        groups[item.example.article if with_articles else item.example.photo].append(item)
-    articles = [_parse_captions(group) for group in groups.values()] if with_articles else []
-    model = best_annotator(_annotators(list(groups.values()), articles, settings), dev)
+    stories = _as_stories(train, with_articles)
     if with_articles:
-        paragraphs = progress(extra_text.split("\n\n"), "parsing extra text", "passage")
-        extra = [sentence for paragraph in paragraphs for sentence in language.analyse(paragraph)]
-        model = replace(model, corpus=count_corpus(articles, extra))
-        for method in abstractive.ABSTRACTIVE_MODELS:
-            model = tune_realisation(model, method, dev)
-        if settings.article.stories:
-            stories = [[item.example for item in group] for group in groups.values()]
-            model = replace(model, article=adapt(stories, settings, torch_device, no_cache))
+        model = _train_papers_systems(stories, dev, extra_text, settings)
+    else:
+        model = _train_kl_alone(stories, dev, settings)
+    if with_articles and settings.article.stories:
+        examples = [[item.example for item in story] for story in stories]
+        model = replace(model, article=adapt(examples, settings, torch_device, no_cache))
 
     hashes = (fingerprints(item.example, photo_digest(item.example.photo)) for item in train)
     save_news_model(replace(model, encoder=encoder, trained_on=frozenset().union(*hashes)), folder)
@@ -119,42 +130,108 @@ def _parse(
 ) -> list[ParsedExample]:
     examples = usable(examples) if with_articles else examples
     photos = describer.describe(example.photo for example in examples)
-    parsed: dict[str, list[Sentence]] = {"": []}
-    items = []
-    for example, photo in with_results(examples, photos, f"reading {split}"):
-        text = (example.article or "") if with_articles else ""
-        if text not in parsed:
-            parsed[text] = language.analyse(text)
-        items.append(ParsedExample(example, photo, parsed[text]))
-    return items
+    analyse = functools.cache(language.analyse)  # several photos can have one article
+    return [
+        ParsedExample(example, photo, analyse(example.article or "") if with_articles else [])
+        for example, photo in with_results(examples, photos, f"reading {split}")
+    ]
 
 
-def _parse_captions(items: Sequence[ParsedExample]) -> ParsedArticle:
-    captions = [caption for item in items for caption in item.example.captions]
-    return items[0].sentences, [language.analyse(caption) for caption in captions]
+def _as_stories(items: Sequence[ParsedExample], with_articles: bool) -> list[Story]:
+    stories: dict[object, Story] = defaultdict(list)
+    for item in items:
+        stories[item.example.article if with_articles else item.example.photo].append(item)
+    return list(stories.values())
+
+
+def _captions(story: Story) -> list[str]:
+    return [caption for item in story for caption in item.example.captions]
+
+
+def _train_papers_systems(
+    stories: Sequence[Story], dev: Sequence[ParsedExample], extra_text: str, settings: NewsConfig
+) -> NewsModel:
+    articles = [(s[0].sentences, list(map(language.analyse, _captions(s)))) for s in stories]
+    words = [
+        [word for sentence in chain(text, *captions) for word in sentence.content]
+        for text, captions in articles
+    ]
+    model = _best_annotator(_annotators(stories, words, settings), dev)
+    paragraphs = progress(extra_text.split("\n\n"), "parsing extra text", "passage")
+    extra = [sentence for paragraph in paragraphs for sentence in language.analyse(paragraph)]
+    model = replace(model, corpus=count_corpus(articles, extra))
+    for method in abstractive.ABSTRACTIVE_MODELS:
+        model = _tune_realisation(model, method, dev)
+    return model
+
+
+def _train_kl_alone(
+    stories: Sequence[Story], dev: Sequence[ParsedExample], settings: NewsConfig
+) -> NewsModel:
+    photos = [[(text, language.plain_content(text)) for text in _captions(s)] for s in stories]
+    words = [[word for _, content in captions for word in content] for captions in photos]
+    models = (
+        replace(m, pool=extractive.build_pool(photos, m.topics, m.tuned.neighbour_weight))
+        for m in _annotators(stories, words, settings)
+    )
+    return _best_annotator(models, dev)
 
 
 def _annotators(
-    groups: list[list[ParsedExample]], articles: list[ParsedArticle], settings: NewsConfig
+    stories: Sequence[Story], words: Sequence[list[str]], settings: NewsConfig
 ) -> Iterator[NewsModel]:
-    """A model for each number of topics and neighbour weight, with no abstractive part yet."""
-    photos = [item.photo for group in groups for item in group]
+    """A model for each number of topics and neighbour weight, from each story's content `words`."""
+    photos = [item.photo for story in stories for item in story]
     centres = cluster(photos, settings.visual, settings.seed)
     documents: list[DocumentTerms] = []
-    pool_captions = []  # without articles: each photo's captions, with their content words
-    for i, group in enumerate(groups):
-        if articles:
-            text, parsed_captions = articles[i]
-            words = [word for s in chain(text, *parsed_captions) for word in s.content]
-        else:
-            captions = [(c, language.plain_content(c)) for e in group for c in e.example.captions]
-            pool_captions.append(captions)
-            words = [word for _, content in captions for word in content]
-        terms = [visual_terms(item.photo, centres, settings.visual).tolist() for item in group]
-        documents.append((words, list(chain(*terms))))
+    for story, content in zip(stories, words, strict=True):
+        terms = [visual_terms(item.photo, centres, settings.visual).tolist() for item in story]
+        documents.append((content, list(chain(*terms))))
     for count in progress(settings.topics.count, "topic models", "model"):
         topics = train_topics(documents, len(centres), count, settings.topics, settings.seed)
         for weight in settings.topics.neighbour_weight:
-            pool = build_pool(pool_captions, topics, weight) if pool_captions else None
-            tuned = Tuned(neighbour_weight=weight)
-            yield NewsModel(settings, tuned, None, centres, topics, None, pool, frozenset())
+            yield NewsModel(settings, Tuned(neighbour_weight=weight), centres, topics)
+
+
+def _best_annotator(models: Iterable[NewsModel], dev: Sequence[ParsedExample]) -> NewsModel:
+    """The model whose extractive systems score best on average. They share its topics."""
+
+    def score(model: NewsModel) -> float:
+        documents = [model.document(item.sentences, item.photo) for item in dev]
+        ciders = {
+            method: _cider([model.caption(document, method) for document in documents], dev)
+            for method in model.methods
+            if method in extractive.DISTANCES
+        }
+        log.info(
+            "%d topics, neighbour weight %g: dev CIDEr %s",
+            len(model.topics.alpha),
+            model.tuned.neighbour_weight,
+            ", ".join(f"{method} {cider:.1f}" for method, cider in ciders.items()),
+        )
+        return fmean(ciders.values())
+
+    return max(models, key=score)
+
+
+def _tune_realisation(model: NewsModel, method: str, dev: Sequence[ParsedExample]) -> NewsModel:
+    assert model.corpus
+    config = model.config.abstractive
+    documents = [model.document(item.sentences, item.photo) for item in dev]
+    unadapted = method == "words" and config.word_equation == 7
+    ciders = {}
+    for beta in config.beta[:1] if unadapted else config.beta:
+        searches = [
+            abstractive.captions_by_length(document, method, model.corpus, config, beta)
+            for document in progress(documents, f"{method}, beta {beta}", "photo")
+        ]
+        for length in config.length:
+            captions = [abstractive.best_caption(s, length, config.length_sigma) for s in searches]
+            ciders[Realisation(beta=beta, length=length)] = _cider(captions, dev)
+    best = max(ciders, key=ciders.__getitem__)
+    log.info("%s: beta %g, %d words: dev CIDEr %.1f", method, best.beta, best.length, ciders[best])
+    return replace(model, tuned=model.tuned.model_copy(update={method: best}))
+
+
+def _cider(captions: Sequence[str], dev: Sequence[ParsedExample]) -> float:
+    return CIDER(segments_of(captions, [item.example.captions for item in dev]))["cider"]

@@ -26,15 +26,16 @@ def word_model(
 ) -> SearchSpace:
     """Equation 8, or 7: there the annotation model selects, and the trigram is left as it is."""
     words = sorted({word for sentence in document.sentences for word in sentence.words})
+    ids = corpus.lexicon.ids(words)
     if config.word_equation == 7:
         annotation = dict(zip(document.model.words, document.annotation, strict=True))
         floor = document.annotation.min()
         selection = np.log([annotation.get(word, floor) for word in words])
         beta = 0
     else:
-        selection = np.log(corpus.selection[corpus.lexicon.ids(words)])
+        selection = np.log(corpus.selection[ids])
     factors = _scaling_factors(document, corpus, beta)
-    priority = selection + np.log(factors[corpus.lexicon.ids(words)])
+    priority = selection + np.log(factors[ids])
     keep = np.sort(np.argsort(-priority, kind="stable")[:_MOST_UNITS])
     units, language = _language_model([[words[i]] for i in keep], corpus, factors)
     truecase = _truecaser(document)
@@ -53,7 +54,7 @@ def phrase_model(
     document: MixDocument, corpus: CorpusModel, config: AbstractiveConfig, beta: float
 ) -> SearchSpace:
     """Equation 15, over the phrases of the sentences nearest to the photo by KL."""
-    nearest = [document.sentences[i] for i in ranked_sentences(document, "kl")[: config.sentences]]
+    nearest = ranked_sentences(document, "kl")[: config.sentences]
     longest = max(config.length) + _SLACK
     spans = [(s, a, b) for s in nearest for a, b in s.phrases if b - a <= longest]
     if not spans:  # no sentence has a noun or a verb

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from capnet.errors import optional
 from capnet.metrics.segments import Numbers
+from capnet.news.language import Sentence
 from capnet.news.paper.topics import MixDocument, TopicModel, bags
 
 _FEWEST_WORDS = 3  # anything shorter is a heading or a fragment
@@ -46,14 +47,10 @@ DISTANCES: dict[str, Callable[[MixDocument], Numbers]] = {
 }
 
 
-def ranked_sentences(document: MixDocument, method: str) -> list[int]:
+def ranked_sentences(document: MixDocument, method: str) -> list[Sentence]:
     """Nearest first. Of two that tie, the earlier comes first."""
     is_fragment = np.array([len(sentence.words) < _FEWEST_WORDS for sentence in document.sentences])
-    return np.lexsort((DISTANCES[method](document), is_fragment)).tolist()
-
-
-def extract(document: MixDocument, method: str) -> str:
-    return document.sentences[ranked_sentences(document, method)[0]].text
+    return [document.sentences[i] for i in np.lexsort((DISTANCES[method](document), is_fragment))]
 
 
 @dataclass(frozen=True)

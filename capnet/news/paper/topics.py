@@ -98,10 +98,8 @@ class MixDocument:
         counts = self.model.counts((sentence.content, ()) for sentence in self.sentences)
         size = len(self.sentences)
         after = sparse.eye_array(size, k=1).tocsr()  # SciPy 1.12 cannot add diagonals of size 1
-        neighbours = after + after.T
-        return self.model.infer(
-            sparse.csr_array(counts + self.neighbour_weight * neighbours @ counts)
-        )
+        with_neighbours = counts + self.neighbour_weight * (after + after.T) @ counts
+        return self.model.infer(sparse.csr_array(with_neighbours))
 
 
 def bags(rows: Sequence[Sequence[int]], width: int) -> sparse.csr_array:
@@ -120,14 +118,12 @@ def train_topics(
 ) -> TopicModel:
     """Each document is a d_Mix: an article with its captions and its photos' visual terms."""
     word_counts = Counter(word for words, _ in documents for word in words)
-    words = sorted(w for w, n in word_counts.items() if n >= config.min_count) or sorted(
-        word_counts
-    )
+    frequent = [word for word, n in word_counts.items() if n >= config.min_count]
+    words = sorted(frequent or word_counts)
     if not words:
         raise CapnetError("the training text holds no content words")
     ids = {word: i for i, word in enumerate(words)}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         lda = optional("tomotopy", "news").LDAModel(k=count, eta=_ETA, seed=seed + 1)
         for document in documents:
             if terms := _term_ids(document, ids):
