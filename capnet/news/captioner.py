@@ -14,10 +14,12 @@ from PIL import Image
 from pydantic import Field
 
 from capnet.errors import CapnetError, PhotoError, raising
-from capnet.news.article.pictured import checked_names
+from capnet.news.article.matching import Matcher
+from capnet.news.article.pictured import checked_names, find_pictured
+from capnet.news.article.portraits import check_names_fit
+from capnet.news.article.ranking import assign_to_photos, nearest_sentence, rank
 from capnet.news.article.reading import Article
-from capnet.news.article.scorer import shipped_weights
-from capnet.news.article.writer import ArticleWriter
+from capnet.news.article.scorer import ArticleWeights, shipped_weights
 from capnet.news.config import ARTICLE_METHODS
 from capnet.news.language import as_sentences, check_article, parse
 from capnet.news.model import METHODS, NewsModel, load_news_model
@@ -170,30 +172,41 @@ class NewsCaptioner:
         return list(write(photos, without_headings(text, only_above=True), request))
 
     @cached_property
-    def _writer(self) -> ArticleWriter:
-        weights = self._model and self._model.article
-        return ArticleWriter(weights or shipped_weights(), self._device, self._no_cache)
+    def _matcher(self) -> Matcher:
+        return Matcher(self._device, self._no_cache)
+
+    @cached_property
+    def _weights(self) -> ArticleWeights:
+        return self._model.article if self._model and self._model.article else shipped_weights()
 
     def _by_article(
         self, photos: Sequence[Photo], text: str, request: _Request
     ) -> Iterator[NewsCaption | PhotoError]:
-        article, method, who = Article(text), request.method, request.who
-        results = self._writer.write(
-            photos, article, method, request.n_best, request.max_words, who
-        )
-        for photo, ranked in zip(photos, results, strict=True):
-            if isinstance(ranked, PhotoError):
-                yield ranked
+        article = Article(text)
+        pictured = find_pictured(article, request.who)
+        check_names_fit(pictured, request.max_words)
+        results = list(self._matcher.evidence(photos))
+        readable = [result for result in results if not isinstance(result, PhotoError)]
+        if request.method == "nearest":
+            similarities = (self._matcher.sentences(article, evidence) for evidence in readable)
+            chosen = [[nearest_sentence(article, by_number)] for by_number in similarities]
+        else:
+            matches = (self._matcher.match(article, evidence) for evidence in readable)
+            ranked = [rank(match, self._weights, request.max_words, pictured) for match in matches]
+            chosen = assign_to_photos(ranked, request.n_best)
+        for photo, result in zip(photos, results, strict=True):
+            if isinstance(result, PhotoError):
+                yield result
                 continue
             best, *others = (
                 NewsCaption(
                     text=caption.text,
-                    method=method,
+                    method=request.method,
                     image=photo_path(photo),
                     sources=caption.sources,
-                    guess=not who and bool(article.people.named_in(caption.text)),
+                    guess=not pictured and bool(article.people.named_in(caption.text)),
                 )
-                for caption in ranked
+                for caption in chosen.pop(0)
             )
             yield replace(best, alternatives=tuple(others))
 
@@ -203,19 +216,21 @@ class NewsCaptioner:
         model, method = self._model, request.method
         spans = list(parse(text)) if text else []
         sentences, people = as_sentences(spans), People(spans)
-        if not (model and self._describer):
-            lead = sentences[0].text
-            guess = bool(people.named_in(lead))
+
+        def result(photo: Photo, caption: str) -> NewsCaption:
+            return NewsCaption(
+                text=caption,
+                method=method,
+                image=photo_path(photo),
+                sources=(caption,) if sentences and method not in ABSTRACTIVE_MODELS else (),
+                guess=bool(people.named_in(caption)),
+            )
+
+        if not (model and self._describer):  # `lead`, which only checks that each photo opens
             for photo in photos:
                 try:
                     load_photo(photo, 1)
-                    yield NewsCaption(
-                        text=lead,
-                        method=method,
-                        image=photo_path(photo),
-                        sources=(lead,),
-                        guess=guess,
-                    )
+                    yield result(photo, sentences[0].text)
                 except PhotoError as error:
                     yield error
             return
@@ -224,16 +239,8 @@ class NewsCaptioner:
                 yield descriptors
                 continue
             document = model.document(sentences, descriptors)
-            caption = model.caption(document, method)
-            yield NewsCaption(
-                text=caption,
-                method=method,
-                image=photo_path(photo),
-                sources=(caption,) if sentences and method not in ABSTRACTIVE_MODELS else (),
-                guess=bool(people.named_in(caption)),
-                keywords=document.keywords,
-                topics=tuple(document.topics.tolist()),
-            )
+            best = result(photo, model.caption(document, method))
+            yield replace(best, keywords=document.keywords, topics=tuple(document.topics.tolist()))
 
     def _article_text(self, article: ArticleSource) -> str:
         if self._model and self._model.pool:

@@ -13,6 +13,7 @@ from capnet.errors import CapnetError, optional
 from capnet.text.tokens import MAX_ARTICLE_WORDS, check_length, tokenize
 
 # spaCy's types, not imported because it is an optional extra
+Doc: TypeAlias = Any
 Span: TypeAlias = Any
 Token: TypeAlias = Any
 
@@ -41,7 +42,7 @@ def check_article(text: str, where: str) -> None:
         raise CapnetError(f"{where}: the article has no words")
 
 
-def parse(text: str, *, names: bool = True) -> Iterator[Any]:
+def parse(text: str, *, names: bool = True) -> Iterator[Span]:
     """spaCy's sentences."""
     for document in parser().pipe(_passages(text), batch_size=16, disable=[] if names else ["ner"]):
         yield from document.sents
@@ -88,7 +89,7 @@ def _passages(text: str) -> Iterator[str]:
             yield passage
 
 
-def _sentence(span: Any) -> Sentence:
+def _sentence(span: Span) -> Sentence:
     forms: list[str] = []
     is_content: list[bool] = []
     place: dict[int, int] = {}  # from a token to its word
@@ -116,12 +117,12 @@ def _sentence(span: Any) -> Sentence:
     return Sentence(span.text, words, interned, content, tuple(sorted(phrases)))
 
 
-def _after_hyphen(token: Any) -> bool:
+def _after_hyphen(token: Token) -> bool:
     hyphen = token.nbor(-1)
     return hyphen.text == "-" and not hyphen.whitespace_ and not token.nbor(-2).whitespace_
 
 
-def _phrases(tokens: Iterable[Any]) -> Iterator[tuple[int, int]]:
+def _phrases(tokens: Iterable[Token]) -> Iterator[tuple[int, int]]:
     """Section 6: a noun or a preposition with its dependents, or a verb alone.
 
     Dependents reach as far as the paper's examples do: "the funeral", "at the age" and
@@ -141,5 +142,5 @@ def _phrases(tokens: Iterable[Any]) -> Iterator[tuple[int, int]]:
             yield head.i, noun.i
 
 
-def _object_of(token: Any) -> Any:
+def _object_of(token: Token) -> Token | None:
     return next((child for child in token.rights if child.dep_ == "pobj"), None)

@@ -64,7 +64,7 @@ class People:
         return any(people <= named for named in self._by_sentence.values())
 
     def _person(self, name: str) -> NameWords:
-        """A surname that two people have stands for neither."""
+        """The one person who is called `name`. A surname that two people have is left as it is."""
         people = self.called(words := name_words(name))
         return people.pop() if len(people) == 1 else words
 

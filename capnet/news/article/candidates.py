@@ -63,7 +63,7 @@ class Cuts:
         return sum(self._in_caption.get(word, 0) * rarity(word) ** 2 for word in words)
 
     def best(self, cuts: Iterable[Candidate], count: int) -> list[Candidate]:
-        """No more than two about the same thing."""
+        """The `count` most important for their length, at most two of them with one head."""
         chosen: dict[str, Candidate] = {}
         eligible = [cut for cut in cuts if not cut.is_anaphoric]
         eligible.sort(key=lambda c: -self.importance(c.text) / len(c.text.split()) ** 0.4)
@@ -92,11 +92,11 @@ def propose(match: Match, in_caption: Mapping[str, float]) -> list[Candidate]:
     subjects = cuts.best((c for c in cuts.all if c.kind == "phrase"), _SUBJECTS)
     settings = cuts.best((c for c in cuts.all if c.kind == "setting"), _SETTINGS)
     candidates = [c for c in cuts.all if c.kind != "setting"]
-    return without_twins([*candidates, *_joined(subjects, settings, match)])
+    return without_twins([*candidates, *_combinations(subjects, settings, match)])
 
 
 def without_twins(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Of two that differ only in case, the first."""
+    """Of candidates whose texts differ only in case, keep the first."""
     return list({c.text.lower(): c for c in reversed(candidates)}.values())
 
 
@@ -145,7 +145,7 @@ def is_anaphor(token: Token, kind: str) -> bool:
     return not (kind == "clause" and token.i > token.sent.root.i and token.tag_ == "PRP$")
 
 
-def _joined(
+def _combinations(
     subjects: list[Candidate], settings: list[Candidate], match: Match
 ) -> Iterator[Candidate]:
     """Only people are put in a place that their own sentence does not give them.
@@ -158,13 +158,13 @@ def _joined(
         one, other = named.named_in(first.text), named.named_in(second.text)
         if one and other:
             return named.share_a_sentence(one | other)
-        return not second.is_person  # a place, and not a pair with an unknown half
+        return not second.is_person  # a setting may follow, but no unrecognised person
 
     people = [subject for subject in subjects if subject.is_person]
     for first, second in permutations(people, 2):
         is_plain = not re.search(",| and ", f"{first.text} {second.text}")
         if is_plain and _are_distinct(first, second) and may_meet(first, second):
-            yield _join(first, " and ", second, "pair")
+            yield join(first, " and ", second, "pair")
     scenes = [scene for person in people if (scene := in_scene(person, match))]
     yield from scenes
     for subject, setting in product(subjects + scenes, settings):
@@ -186,20 +186,24 @@ def in_scene(person: Candidate, match: Match) -> Candidate | None:
 
 
 def in_setting(subject: Candidate, setting: Candidate) -> Iterator[Candidate]:
-    """The two joined, if they read well together."""
+    """The two joined, or nothing if they would not read well together."""
     words = subject.text.split()
     # "looking" followed by "at the court" would turn the place into an object.
     misleads = setting.text.split()[0] in words or words[-1] in ("smiling", "looking")
     if _are_distinct(subject, setting) and not misleads:
         kind = "scene" if subject.kind == "scene" else "placed"
-        yield _join(subject, ", " if subject.text.count(",") == 1 else " ", setting, kind)
+        yield join(subject, ", " if subject.text.count(",") == 1 else " ", setting, kind)
+
+
+def share_a_rare_word(first: Candidate, second: Candidate) -> bool:
+    shared = set(words_of(first.text)) & set(words_of(second.text))
+    return any(rarity(word) >= 0.5 for word in shared)
 
 
 def _are_distinct(first: Candidate, second: Candidate) -> bool:
-    shared = set(words_of(first.text)) & set(words_of(second.text))
-    return all(rarity(word) < 0.5 for word in shared) and first.head != second.head
+    return first.head != second.head and not share_a_rare_word(first, second)
 
 
-def _join(first: Candidate, link: str, second: Candidate, kind: str) -> Candidate:
+def join(first: Candidate, link: str, second: Candidate, kind: str) -> Candidate:
     sentences = tuple(sorted({*first.sentences, *second.sentences}))
     return replace(first, text=first.text + link + second.text, kind=kind, sentences=sentences)

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from capnet.news.article.reading import Article
-from capnet.news.language import Token
+from capnet.news.language import Doc, Token
 
 FINITE = ("VBD", "VBP", "VBZ", "MD")
 
@@ -45,8 +44,7 @@ def shortenings(head: Token, importance: Callable[[Token], float]) -> Iterator[P
                 kept -= part
             elif _is_optional(token, head):
                 parts.append(part)
-    if head.dep_ == "conj" or any(child.dep_ == "conj" for child in head.rights):
-        parts += [_with_conjunction(c) for c in head.rights if c.dep_ == "conj" and _is_last(c)]
+    parts += [_with_conjunction(c) for c in head.rights if c.dep_ == "conj" and _is_last(c)]
     importances = {token.i: importance(token) for token in tokens}
     yield kept
     while free := [part & kept for part in parts if _is_detachable(part & kept, kept, head.doc)]:
@@ -54,7 +52,7 @@ def shortenings(head: Token, importance: Callable[[Token], float]) -> Iterator[P
         yield kept
 
 
-def _is_detachable(part: Positions, kept: Positions, passage: Any) -> bool:
+def _is_detachable(part: Positions, kept: Positions, passage: Doc) -> bool:
     """Whether it is at either end, an aside before the verb, or an adverb.
 
     Dropping any other part breaks the sentence if the parse is wrong.
@@ -159,7 +157,7 @@ def _is_listed(aside: Token) -> bool:
 
 
 def _is_last(conjunct: Token) -> bool:
-    """The second of two, which can go with its "and"."""
+    """Whether it is the second of two conjuncts, and can be dropped together with its "and"."""
     head = conjunct.head
     joined = [c for c in head.children if c.dep_ in ("cc", "preconj") and c.i < conjunct.i]
     shares = head.pos_ == "VERB" and not _is_outside_core(conjunct)  # "caught and ate the fish"

@@ -1,6 +1,6 @@
 """Fitting the `article` method's weights to an archive of photos, stories and captions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -15,7 +15,7 @@ from capnet.news.article.matching import Match, Matcher
 from capnet.news.article.ranking import candidate_predictors
 from capnet.news.article.reading import Article, rarity, words_of
 from capnet.news.article.salience import word_predictors
-from capnet.news.article.scorer import ArticleWeights, Predictors, Scorer, shipped_weights
+from capnet.news.article.scorer import ArticleWeights, Predictors, Scorer, as_table, shipped_weights
 from capnet.news.config import NewsConfig
 from capnet.runtime.progress import progress
 from capnet.text.tokens import tokenize
@@ -65,7 +65,7 @@ def _fit_words(start: Scorer, pairs: Sequence[TrainingPair]) -> Scorer:
     def loss(scores: Tensor) -> Tensor:
         return binary_cross_entropy_with_logits(scores, targets, weights, reduction="sum")
 
-    return start.fitted(rows, loss, _PENALTY)
+    return _fitted(start, rows, loss)
 
 
 def _fit_captions(start: Scorer, words: Scorer, pairs: Sequence[TrainingPair]) -> Scorer:
@@ -87,4 +87,27 @@ def _fit_captions(start: Scorer, words: Scorer, pairs: Sequence[TrainingPair]) -
         parts = zip(scores.split([len(gain) for gain in gains]), gains, strict=True)
         return -torch.stack([(part.log_softmax(0) * gain).sum() for part, gain in parts]).sum()
 
-    return start.fitted(rows, loss, _PENALTY)
+    return _fitted(start, rows, loss)
+
+
+def _fitted(scorer: Scorer, rows: Sequence[Predictors], loss: Callable[[Tensor], Tensor]) -> Scorer:
+    """Minimise the `loss` of the rows' scores, with an L2 penalty on the change from `scorer`."""
+    names = sorted({*scorer.weights, *(name for row in rows for name in row)})
+    table = torch.from_numpy(as_table(rows, names))
+    start = table.new_tensor([scorer.weights.get(name, 0.0) for name in names])
+    # Whitening keeps correlated predictors from slowing the fit.
+    second_moments = table.T @ table / len(table) + 1e-3 * torch.eye(len(names))
+    whiten = torch.linalg.inv(torch.linalg.cholesky(second_moments)).T
+    step = torch.zeros_like(start, requires_grad=True)
+    optimiser = torch.optim.LBFGS([step], max_iter=300, line_search_fn="strong_wolfe")
+
+    def objective() -> Tensor:
+        optimiser.zero_grad()
+        change = whiten @ step
+        value = loss(table @ (start + change)) + _PENALTY * change.square().sum() / 2
+        value.backward()
+        return value
+
+    optimiser.step(objective)
+    values = (start + whiten @ step).tolist()
+    return Scorer(weights={name: round(w, 4) for name, w in zip(names, values, strict=True)})

@@ -4,8 +4,9 @@ Each opens with all of them and their titles, and goes on with words that name n
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from capnet.errors import CapnetError
 from capnet.news.article.candidates import (
     Candidate,
     Cuts,
@@ -13,12 +14,14 @@ from capnet.news.article.candidates import (
     in_scene,
     in_setting,
     is_anaphor,
+    join,
+    share_a_rare_word,
     without_twins,
 )
 from capnet.news.article.compression import to_text
 from capnet.news.article.matching import Match
 from capnet.news.article.pictured import Pictured, Title
-from capnet.news.article.reading import Article, rarity, words_of
+from capnet.news.article.reading import Article, words_of
 from capnet.news.language import Token
 
 _TITLES, _SETTINGS, _PREDICATES = 8, 6, 40  # how many of each are combined
@@ -28,12 +31,6 @@ _OPENS_A_CLAUSE = frozenset("that which who when where".split())
 _MOST_WITH_ASIDES = 2  # in a longer list of people, a title after a comma needs semicolons
 
 
-@dataclass(frozen=True)
-class _Opening:
-    subject: Candidate
-    closing: str  # what must stand between it and any words that follow
-
-
 def propose_portraits(
     match: Match, in_caption: Mapping[str, float], pictured: Sequence[Pictured]
 ) -> list[Candidate]:
@@ -41,33 +38,43 @@ def propose_portraits(
     settings = cuts.best(_settings(article, cuts, pictured), _SETTINGS)
     predicates = list(_predicates(article, cuts, pictured))[:_PREDICATES]
     candidates = []
-    for opening in _openings(pictured):
-        subject = opening.subject
+    for titles in _choices_of_titles(pictured):
+        subject = _subject(pictured, titles)
+        link = ", " if titles[-1] and titles[-1].follows else " "
         scene = in_scene(subject, match) if len(pictured) == 1 else None
         candidates += [subject, scene] if scene else [subject]
         for setting in settings:
             if scene:
                 candidates += in_setting(scene, setting)
-            if _adds_to(subject, setting):
-                candidates.append(_continued(opening, setting, "placed"))
-        candidates += [_continued(opening, p, "clause") for p in predicates if _adds_to(subject, p)]
+            if not share_a_rare_word(subject, setting):
+                candidates.append(join(subject, link, setting, "placed"))
+        for rest in predicates:
+            if not share_a_rare_word(subject, rest):
+                clause = join(subject, link, rest, "clause")
+                candidates.append(replace(clause, cut=rest.cut, is_anaphoric=rest.is_anaphoric))
     return without_twins(candidates)
 
 
 def names_alone(pictured: Sequence[Pictured]) -> Candidate:
-    return _opening(pictured, [None] * len(pictured)).subject
+    return _subject(pictured, [None] * len(pictured))
 
 
-def _openings(pictured: Sequence[Pictured]) -> Iterator[_Opening]:
-    """One person has one for each title. A group has one, with everyone's first title."""
-    if len(pictured) == 1:
-        for title in pictured[0].titles[:_TITLES] or [None]:
-            yield _opening(pictured, [title])
-    else:
-        yield _opening(pictured, [next(iter(person.titles), None) for person in pictured])
+def check_names_fit(pictured: Sequence[Pictured], max_words: int | None) -> None:
+    if pictured and max_words:
+        names = names_alone(pictured).text
+        if len(names.split()) > max_words:
+            raise CapnetError(f"`max_words` leaves no room for {names}")
 
 
-def _opening(pictured: Sequence[Pictured], titles: Sequence[Title | None]) -> _Opening:
+def _choices_of_titles(pictured: Sequence[Pictured]) -> list[list[Title | None]]:
+    """One person is tried with each of their titles, and a group with everyone's first."""
+    if len(pictured) == 1 and pictured[0].titles:
+        return [[title] for title in pictured[0].titles[:_TITLES]]
+    return [[next(iter(person.titles), None) for person in pictured]]
+
+
+def _subject(pictured: Sequence[Pictured], titles: Sequence[Title | None]) -> Candidate:
+    """The people as one noun phrase, without the comma that would close a last title."""
     parts = [t.with_name(p.name) if t else p.name for p, t in zip(pictured, titles, strict=True)]
     closings = ["," if title and title.follows else "" for title in titles]
     plurals = {title and title.plural for title in titles}
@@ -84,25 +91,7 @@ def _opening(pictured: Sequence[Pictured], titles: Sequence[Title | None]) -> _O
         first_mention = [number for number, _ in person.mentions[:1]]
         sentences.update(title.sentences if title and title.sentences else first_mention)
     kind, head = "phrase" if len(parts) == 1 else "pair", words_of(pictured[0].name)[-1]
-    subject = Candidate(text, kind, tuple(sorted(sentences)), head, is_person=True)
-    return _Opening(subject, closings[-1])
-
-
-def _continued(opening: _Opening, rest: Candidate, kind: str) -> Candidate:
-    subject = opening.subject
-    return replace(
-        subject,
-        text=f"{subject.text}{opening.closing} {rest.text}",
-        kind=kind,
-        sentences=tuple(sorted({*subject.sentences, *rest.sentences})),
-        cut=rest.cut if kind == "clause" else 0,
-        is_anaphoric=rest.is_anaphoric,
-    )
-
-
-def _adds_to(subject: Candidate, rest: Candidate) -> bool:
-    shared = set(words_of(subject.text)) & set(words_of(rest.text))
-    return all(rarity(word) < 0.5 for word in shared)
+    return Candidate(text, kind, tuple(sorted(sentences)), head, is_person=True)
 
 
 def _settings(article: Article, cuts: Cuts, pictured: Sequence[Pictured]) -> Iterator[Candidate]:
@@ -144,7 +133,7 @@ def _shortened_predicates(
 
 
 def _can_follow(predicate: list[Token], subject: Token) -> bool:
-    """If the parse has missed a part of the subject, the rest opens with that, or is plural."""
+    """It must open like a verb phrase and agree in number, or the subject was parsed wrongly."""
     if not 1 < len(predicate) <= _LONGEST_PREDICATE:
         return False
     first = predicate[0]

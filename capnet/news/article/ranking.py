@@ -59,7 +59,7 @@ def nearest_sentence(article: Article, similarities: dict[int, Numbers]) -> Rank
 
 
 def _distinct(
-    ranked: Iterable[RankedCaption], count: int, taken: Sequence[RankedCaption] = ()
+    ranked: Iterable[RankedCaption], count: int, taken: Sequence[RankedCaption]
 ) -> list[RankedCaption]:
     """The first `count` that duplicate neither each other nor those `taken`."""
     chosen: list[RankedCaption] = []

@@ -41,7 +41,6 @@ def _frequencies() -> dict[str, float]:
 class Mention:
     text: str  # a noun phrase without its determiner, and with a surname made whole
     words: tuple[str, ...]
-    sentence: int
     is_name: bool
 
 
@@ -82,7 +81,7 @@ class Article:
     @cached_property
     def mentions(self) -> list[Mention]:
         mentions: dict[tuple[str, ...], Mention] = {}
-        for number, sentence in enumerate(self.sentences):
+        for sentence in self.sentences:
             for chunk in sentence.noun_chunks:
                 if chunk.root.pos_ not in ("NOUN", "PROPN") or chunk.root.ent_type_ in AMOUNTS:
                     continue
@@ -91,5 +90,5 @@ class Article:
                 text = "".join(self.form(token) + token.whitespace_ for token in tokens).strip()
                 if words := tuple(words_of(text)):
                     is_name = chunk.root.pos_ == "PROPN"
-                    mentions.setdefault(words, Mention(text, words, number, is_name))
+                    mentions.setdefault(words, Mention(text, words, is_name))
         return list(mentions.values())
