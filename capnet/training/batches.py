@@ -1,7 +1,8 @@
 """Photos and their captions as the tensors of one step, with every index worked out on the host."""
 
 import math
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,9 @@ from torch import Tensor
 from capnet.model import RowLayout
 from capnet.runtime.devices import to_device
 from capnet.text.vocabulary import Vocabulary
+from capnet.training.config import TextConfig
 
-_CPU_CAPTIONS = 40
+_CPU_CAPTIONS = 40  # the most that are padded to one length
 
 Ids = Sequence[int]  # a caption, from the start token on
 
@@ -40,7 +42,7 @@ def make_batch(features: Tensor, captions: Sequence[Sequence[Ids]]) -> Batch:
     def moved(array: np.ndarray) -> Tensor:
         return to_device(torch.from_numpy(array).long(), features.device)
 
-    # A CPU pays for padding, which is half of a batch unless like lengths go together.
+    # A CPU pays for padding, which is half of a batch unless captions are grouped by length.
     parts = math.ceil(len(flat) / _CPU_CAPTIONS) if features.is_cpu else 1
     groups, starts, used = [], np.empty_like(lengths), 0
     for members in np.array_split(lengths.argsort(kind="stable"), parts):
@@ -61,3 +63,46 @@ def make_batch(features: Tensor, captions: Sequence[Sequence[Ids]]) -> Batch:
         targets=moved(ids[caption, time + 1]),
         caption=moved(caption),
     )
+
+
+class CaptionedData(ABC):
+    """What batches are drawn from: real or made-up photos, each with its captions."""
+
+    device = torch.device("cpu")
+    cut = 0  # how many captions were too long
+
+    def __init__(
+        self, captions: Iterable[Sequence[str]], vocabulary: Vocabulary, text: TextConfig
+    ) -> None:
+        self.captions: list[list[list[int]]] = []
+        for texts in captions:
+            encoded = []
+            for caption in texts:
+                ids = vocabulary.encode(vocabulary.tokenize(caption))
+                too_long = len(ids) > text.max_length
+                self.cut += too_long
+                # A cut caption gets no end token, or the model would learn to stop mid-sentence.
+                ids = ids[: text.max_length] if too_long else [*ids, Vocabulary.END]
+                encoded.append([Vocabulary.START, *ids])
+            self.captions.append(encoded)
+
+    def __len__(self) -> int:
+        return len(self.captions)
+
+    @abstractmethod
+    def features(self, photos: Sequence[int]) -> Tensor:
+        """On the device."""
+
+    def move_to(self, device: torch.device) -> None:
+        self.device = device
+
+    def groups(self, size: int) -> list[list[int]]:
+        return [group.tolist() for group in torch.arange(len(self)).split(size)]
+
+    def word_count(self, photos: Sequence[int]) -> int:
+        return sum(len(caption) - 1 for photo in photos for caption in self.captions[photo])
+
+    def batch(self, photos: Sequence[int], *, shift: int = 0) -> Batch:
+        """With `shift`, each photo's captions get the image of the photo that much further on."""
+        features = self.features([(photo + shift) % len(self) for photo in photos])
+        return make_batch(features, [self.captions[photo] for photo in photos])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,31 +10,15 @@ from torch import Tensor
 
 from capnet.errors import CapnetError
 from capnet.model.folder import migrated_weights, refuse_to_overwrite
-from capnet.runtime.processes import ProcessGroup
 from capnet.storage.configs import load_config
-from capnet.storage.encoder_spec import EncoderSpec
-from capnet.storage.files import content_hash
 from capnet.storage.tensors import read_tensors, write_tensors
-from capnet.text.vocabulary import Vocabulary
 from capnet.training.config import Config, FinetuneConfig
-from capnet.training.data import Sources
 
 FORMAT_VERSION = 4
 CHECKPOINT_FILE = "checkpoint.safetensors"
 HISTORY_FILE = "history.csv"
 
-_GROUPS = ("weights", "best_weights", "optimiser")
-_NOTES = (
-    "config",
-    "data",
-    "history",
-    "scaler",
-    "batch_factor",
-    "distils",
-    "cuts_unspaced",
-    "own_base",
-    "finetune_defaults",
-)
+_GROUPS = ("weights", "best_weights", "optimiser")  # tensors; the other fields are stored as notes
 # What the `finetune` config held in version 1, where that differs.
 _FIRST_FINETUNE = {"finetune": {}, "training.epochs": 12, "decoding.max_length": 30}
 
@@ -45,7 +29,7 @@ class Checkpoint:
     schedule and the random state, which is seeded anew for each epoch."""
 
     config: dict[str, Any]  # by dotted key
-    data: str  # a digest of the photos, captions, encoder and vocabulary
+    data: str = ""  # a digest of the photos, captions, encoder and vocabulary
     history: list[dict[str, float]] = field(default_factory=list)
     scaler: dict[str, Any] = field(default_factory=dict)
     batch_factor: int = 1  # for the device that the run began on
@@ -59,7 +43,7 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         tensors = {f"{g}/{name}": t for g in _GROUPS for name, t in getattr(self, g).items()}
-        notes = {name: getattr(self, name) for name in _NOTES}
+        notes = {name: value for name, value in vars(self).items() if name not in _GROUPS}
         write_tensors(path, "checkpoint", FORMAT_VERSION, tensors, notes)
 
     @classmethod
@@ -69,9 +53,9 @@ class Checkpoint:
         for label, tensor in tensors.items():
             group, name = label.split("/")
             groups[group][name] = tensor
-        fields = {name: notes[name] for name in _NOTES if name in notes}
-        fields |= {name: migrated_weights(own, notes["version"]) for name, own in groups.items()}
-        checkpoint = cls(**fields)
+        stored = {f.name: notes[f.name] for f in fields(cls) if f.name in notes}
+        stored |= {name: migrated_weights(own, notes["version"]) for name, own in groups.items()}
+        checkpoint = cls(**stored)
         return checkpoint._with_earlier_settings() if notes["version"] < 3 else checkpoint
 
     def _with_earlier_settings(self) -> Self:
@@ -104,7 +88,7 @@ def _is_unchanged(before: Any, now: Any) -> bool:
     return bool(before == now)
 
 
-def open_run(
+def open_checkpoint(
     folder: Path,
     resume: bool,
     settings: Config,
@@ -115,7 +99,7 @@ def open_run(
     path = folder / CHECKPOINT_FILE
     if not path.exists():
         refuse_to_overwrite(folder, HISTORY_FILE)
-        return Checkpoint(config=_by_dotted_key(settings), data=""), settings
+        return Checkpoint(config=_by_dotted_key(settings)), settings
     if not resume:
         raise CapnetError(f"{folder}: a run is already there. Add `resume=True`, or change `out`")
     checkpoint = Checkpoint.load(path)
@@ -132,23 +116,3 @@ def _by_dotted_key(settings: Config) -> dict[str, Any]:
     flat = {key: value for key, value in dumped.items() if not isinstance(value, dict)}
     sections = {name: keys for name, keys in dumped.items() if name not in flat}
     return flat | {f"{name}.{k}": v for name, keys in sections.items() for k, v in keys.items()}
-
-
-def tie_to_data(checkpoint: Checkpoint, digest: str, folder: Path, processes: ProcessGroup) -> None:
-    if checkpoint.history and checkpoint.data != digest:
-        raise CapnetError(
-            f"{folder}: the photos, captions or encoder differ from those that this run began with"
-        )
-    if not processes.all_equal(int(digest[:12], 16) + len(checkpoint.history)):
-        raise CapnetError(
-            f"{folder}: the processes do not all see the same photos, captions and checkpoint. "
-            "Every machine needs the same `data`, and to resume the same `out`"
-        )
-    checkpoint.data = digest
-
-
-def data_digest(spec: EncoderSpec, vocabulary: Vocabulary, sources: Sources) -> str:
-    splits = [split for source in sources.photos for split in (source.train, source.dev)]
-    photos = [[(digest, example.captions) for example, digest in split] for split in splits]
-    texts = [source.groups for source in sources.texts]
-    return content_hash([spec.identity(), vocabulary.tokens, photos, texts])

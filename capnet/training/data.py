@@ -1,7 +1,6 @@
 """From the datasets that a run names to photos in the cache, and a vocabulary."""
 
 import logging
-import math
 import os
 import tempfile
 from collections import Counter
@@ -23,15 +22,13 @@ from capnet.storage.files import user_path
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.config import Config, DatasetConfig, TextConfig
 from capnet.training.degraded import degraded_copies
-from capnet.training.speeds import MixedSpeeds
-from capnet.training.splits import Photos
+from capnet.training.splits import MixedSpeeds, Photos, Split, evenly_spaced
 from capnet.training.stand_ins import Groups, choose_varied
 
 log = logging.getLogger(__name__)
 
 _MOST_UNKNOWN = 0.05  # of the running words
-_FEWEST_PHOTOS_OF_A_NAME = 8
-_STANDING_FOR_DEV = 32
+_CHECKED_WITHOUT_DEV = 32  # training photos
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -42,7 +39,7 @@ class PhotoSource:
     dataset: Dataset
     train: Photos = field(default_factory=list)  # those that can be read, once they are encoded
     dev: Photos = field(default_factory=list)
-    copies: tempfile.TemporaryDirectory[str] | None = None  # of its degraded photos
+    copies: tempfile.TemporaryDirectory[str] | None = None  # holds its degraded photos
 
     def add_degraded_copies(self) -> None:
         self.copies = tempfile.TemporaryDirectory(prefix="capnet-")
@@ -53,7 +50,7 @@ class PhotoSource:
     @property
     def checked_on(self) -> Photos:
         """The photos that are captioned after each epoch: with no dev split, a few of training."""
-        return self.dev or self.train[:: math.ceil(len(self.train) / _STANDING_FOR_DEV)]
+        return self.dev or evenly_spaced(self.train, _CHECKED_WITHOUT_DEV)
 
 
 @dataclass(frozen=True)
@@ -74,9 +71,23 @@ class Sources:
     def training_photos(self) -> Photos:
         return [photo for source in self.photos for photo in source.train]
 
-    def can_pick_epoch(self, fewest_dev: int) -> bool:
-        counts = [len(source.dev) for source in self.photos]
-        return all(counts) and sum(counts) >= fewest_dev
+    @property
+    def has_dev(self) -> bool:
+        """If not, some dataset is checked on its training photos."""
+        return all(source.dev for source in self.photos)
+
+    @property
+    def dev_count(self) -> int:
+        return sum(len(source.dev) for source in self.photos)
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Each list has a split for each dataset."""
+
+    train: list[Split]
+    dev: list[Split]
+    labelled: list[Split]
 
 
 def open_sources(
@@ -112,7 +123,7 @@ def open_sources(
             sources.skipped += dataset.skipped
         else:
             groups, skipped = read_texts(path, config.image_column, config.caption_column)
-            groups = groups[:: math.ceil(len(groups) / limit)] if limit and groups else groups
+            groups = evenly_spaced(groups, limit) if limit and groups else groups
             sources.texts.append(
                 TextSource(config, groups, choose_varied(groups, config.stand_ins))
             )
@@ -124,23 +135,17 @@ def open_sources(
 
 def encode_sources(sources: Sources, speeds: MixedSpeeds, processes: ProcessGroup) -> None:
     """Fill the cache, and each source's `dev` and `train`, less the photos that any holds out."""
-    datasets, extractor = [source.dataset for source in sources.photos], speeds.own
-    for dataset in datasets:
-        for its_extractor, examples in [*speeds.parts(dataset.train), (extractor, dataset.dev)]:
-            _share_encoding(examples, its_extractor, processes)
-    held_out = set()
+    for source in sources.photos:
+        for extractor, examples in speeds.parts(source.dataset.train):
+            _share_encoding(examples, extractor, processes)
+        _share_encoding(source.dataset.dev, speeds.own, processes)
     for source in sources.labelled:
-        readable = extractor.readable(source.dataset.split("dev"), "encoding labelled photos")
-        source.dev = [(example, photo.digest) for example, photo in readable]
-        held_out |= {digest for _, digest in source.dev}
-    for source, dataset in zip(sources.photos, datasets, strict=True):
-        source.train, source.dev = (
-            [(example, photo.digest) for example, photo in readable]
-            for readable in (
-                speeds.readable(dataset.train, "encoding train"),
-                extractor.readable(dataset.dev, "encoding dev"),
-            )
-        )
+        source.dev = _readable(speeds.own, source.dataset.split("dev"), "encoding labelled photos")
+    held_out = {digest for source in sources.labelled for _, digest in source.dev}
+    for source in sources.photos:
+        dataset = source.dataset
+        source.train = _readable(speeds, dataset.train, "encoding train")
+        source.dev = _readable(speeds.own, dataset.dev, "encoding dev")
         sources.skipped += len(dataset.train + dataset.dev) - len(source.train + source.dev)
         held_out |= {digest for _, digest in source.dev}
         for example in dataset.test:
@@ -156,6 +161,10 @@ def encode_sources(sources: Sources, speeds: MixedSpeeds, processes: ProcessGrou
             raise CapnetError(f"{source.dataset.root}: no usable {lacking} photo is left")
 
 
+def _readable(reader: Extractor | MixedSpeeds, examples: Sequence[Example], label: str) -> Photos:
+    return [(example, photo.digest) for example, photo in reader.readable(examples, label)]
+
+
 def _share_encoding(
     examples: Sequence[Example], extractor: Extractor, processes: ProcessGroup
 ) -> None:
@@ -167,16 +176,15 @@ def _share_encoding(
         processes.barrier()
 
 
-def rare_names(vocabulary: Vocabulary, examples: Sequence[Example]) -> set[str]:
-    """The names that too few photos show for the model to learn them from those photos."""
-    if not vocabulary.names:
-        return set()
-    photos = Counter(
-        word
-        for example in examples
-        for word in {word for caption in example.captions for word in vocabulary.tokenize(caption)}
+def make_splits(
+    sources: Sources, speeds: MixedSpeeds, vocabulary: Vocabulary, text: TextConfig
+) -> Splits:
+    cache = speeds.own.cache
+    return Splits(
+        train=[Split(source.train, speeds, vocabulary, text) for source in sources.photos],
+        dev=[Split(source.checked_on, cache, vocabulary, text) for source in sources.photos],
+        labelled=[Split(source.dev, cache, vocabulary, text) for source in sources.labelled],
     )
-    return {form for form in vocabulary.names.forms if photos[form] < _FEWEST_PHOTOS_OF_A_NAME}
 
 
 def grow_vocabulary(

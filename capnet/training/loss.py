@@ -10,7 +10,7 @@ from capnet.decoding.strategies import block_markers
 from capnet.model import CaptionModel, ImageContext, Merged
 from capnet.training.batches import Batch
 
-_BLOCK = 256
+_BLOCK = 256  # rows
 
 
 def merge_batch(network: CaptionModel, batch: Batch) -> tuple[ImageContext, Merged]:

@@ -15,15 +15,14 @@ from capnet.model import CaptionModel
 from capnet.runtime.devices import full_precision, to_device
 from capnet.text.tokens import DANGLING
 from capnet.text.vocabulary import Vocabulary
-from capnet.training.batches import make_batch
+from capnet.training.batches import CaptionedData, make_batch
 from capnet.training.config import RewardConfig
 from capnet.training.loss import drawn_logprobs, merge_batch, merged_loss, word_loss
 from capnet.training.presence import PresenceLoss
-from capnet.training.splits import CaptionedData
 from capnet.training.swaps import NameSwaps
 
 _PRESENCE_WEIGHT = 0.2
-_ODD_PAIR = 0.5  # of the reward is left after each two words that no caption has side by side
+_UNSEEN_BIGRAM = 0.5  # the reward's factor for each bigram that no training caption has
 
 
 class Objective(Protocol):
@@ -93,21 +92,22 @@ class SelfCritical:
         return loss, to_device(-torch.cat(rewards).sum(), features.device)
 
     def rewards(self, photo: int, captions: Sequence[Hypothesis]) -> list[float]:
-        """CIDEr-D over 100, with the end token as a word, less for what nobody would write."""
+        """CIDEr-D over 100, with the end token as a word, reduced for bad grammar."""
         references = [caption[1:] for caption in self.data.captions[photo]]
         scores = self._cider.scores([_ids(caption) for caption in captions], references)
         return [
-            s / 100 * self._soundness(caption) for s, caption in zip(scores, captions, strict=True)
+            s / 100 * self._grammar_factor(caption)
+            for s, caption in zip(scores, captions, strict=True)
         ]
 
-    def _soundness(self, caption: Hypothesis) -> float:
+    def _grammar_factor(self, caption: Hypothesis) -> float:
         """CIDEr pays for a rare word wherever it stands, as in "a greyhounds"."""
         if not caption.finished or self.vocabulary.tokens[caption.words[-1]] in DANGLING:
             return 0
-        return _ODD_PAIR ** sum(pair not in self._pairs for pair in pairwise(_ids(caption)))
+        return _UNSEEN_BIGRAM ** sum(pair not in self._bigrams for pair in pairwise(_ids(caption)))
 
     @cached_property
-    def _pairs(self) -> set[tuple[int, int]]:
+    def _bigrams(self) -> set[tuple[int, int]]:
         return {pair for photo in self.data.captions for ids in photo for pair in pairwise(ids)}
 
     @cached_property

@@ -1,64 +1,78 @@
 """Training's view of a dataset: word ids in memory, and features fetched for each batch."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from capnet.datasets import Example
+from capnet.encoders import Encoder
+from capnet.encoders.spec import Features
 from capnet.features.cache import CacheError, FeatureCache
+from capnet.features.photos import Encoded, Extractor
 from capnet.model.parts import unit_vectors
 from capnet.runtime.devices import backend, indices, to_device
 from capnet.text.vocabulary import Vocabulary
-from capnet.training.batches import Batch, make_batch
+from capnet.training.batches import CaptionedData
 from capnet.training.config import TextConfig
-from capnet.training.speeds import MixedSpeeds
 
 Photos = list[tuple[Example, str]]  # each with its digest
+T = TypeVar("T")
 
 
-class CaptionedData(ABC):
-    """Photos, or whatever takes their place, each with its captions."""
+class MixedSpeeds:
+    """Training photos at several speeds, so that the head learns the features of each tower.
 
-    def __init__(
-        self, captions: Iterable[Sequence[str]], vocabulary: Vocabulary, text: TextConfig
-    ) -> None:
-        self.device = torch.device("cpu")
-        self.captions: list[list[list[int]]] = []
-        self.cut = 0
-        for texts in captions:
-            encoded = []
-            for caption in texts:
-                ids = vocabulary.encode(vocabulary.tokenize(caption))
-                too_long = len(ids) > text.max_length
-                self.cut += too_long
-                # A cut caption gets no end token, or the model would learn to stop mid-sentence.
-                ids = ids[: text.max_length] if too_long else [*ids, Vocabulary.END]
-                encoded.append([Vocabulary.START, *ids])
-            self.captions.append(encoded)
+    Each photo is encoded once, at one speed. It is read as a `FeatureCache` is.
+    """
 
-    def __len__(self) -> int:
-        return len(self.captions)
+    def __init__(self, own: Extractor, others: Sequence[tuple[Encoder, float]]) -> None:
+        """`others` has the encoder of each other speed, with its share of the photos."""
+        self.own = own
+        self._extractors = [own, *(Extractor(encoder) for encoder, _ in others)]
+        shares = [share for _, share in others]
+        self._shares = [max(0, 1 - sum(shares)), *shares]
+        self._extractor_of: dict[str, int] = {}  # by digest
+        self.folder, self.row_bytes = own.cache.folder, own.cache.row_bytes
 
-    @abstractmethod
-    def features(self, photos: Sequence[int]) -> Tensor:
-        """On the device."""
+    def parts(self, examples: Sequence[Example]) -> list[tuple[Extractor, list[Example]]]:
+        """Each speed's extractor and examples: the same ones every time."""
+        drawn = np.random.default_rng(0).choice(len(self._shares), len(examples), p=self._shares)
+        return [
+            (extractor, [examples[i] for i in np.flatnonzero(drawn == number).tolist()])
+            for number, extractor in enumerate(self._extractors)
+        ]
 
-    def move_to(self, device: torch.device) -> None:
-        self.device = device
+    def readable(
+        self, examples: Sequence[Example], label: str
+    ) -> Iterator[tuple[Example, Encoded]]:
+        for number, (extractor, part) in enumerate(self.parts(examples)):
+            for example, photo in extractor.readable(part, label):
+                self._extractor_of[photo.digest] = number
+                yield example, photo
+            if number:
+                extractor.encoder.unload()
 
-    def groups(self, size: int) -> list[list[int]]:
-        return [group.tolist() for group in torch.arange(len(self)).split(size)]
+    def slots(self, digests: Sequence[str]) -> NDArray[np.int64]:
+        """[photos, 2]: each one's extractor, and its slot in that extractor's cache."""
+        numbers = np.array([self._extractor_of[digest] for digest in digests], np.int64)
+        slots = np.empty_like(numbers)
+        for number in np.unique(numbers):
+            places = np.flatnonzero(numbers == number).tolist()
+            slots[places] = self._extractors[number].cache.slots([digests[i] for i in places])
+        return np.stack([numbers, slots], axis=1)
 
-    def word_count(self, photos: Sequence[int]) -> int:
-        return sum(len(caption) - 1 for photo in photos for caption in self.captions[photo])
-
-    def batch(self, photos: Sequence[int], *, shift: int = 0) -> Batch:
-        """With `shift`, each photo's captions get the image of the photo that much further on."""
-        features = self.features([(photo + shift) % len(self) for photo in photos])
-        return make_batch(features, [self.captions[photo] for photo in photos])
+    def read(self, slots: NDArray[np.int64]) -> Features:
+        encoder = self.own.encoder
+        features = np.empty((len(slots), *encoder.shape), encoder.spec.dtype)
+        for number in np.unique(slots[:, 0]):
+            is_its = slots[:, 0] == number
+            features[is_its] = self._extractors[number].cache.read(slots[is_its, 1])
+        return features
 
 
 class Split(CaptionedData):
@@ -105,3 +119,23 @@ class Split(CaptionedData):
                 f"{self._cache.folder}: cleared while in use. Go on with `resume=True`"
             )
         return torch.from_numpy(features)
+
+
+class Sample(NamedTuple):
+    vectors: Tensor  # [photos, dim], at length 1, on the host
+    examples: list[Example]
+    captions: list[list[list[int]]]
+
+
+def sample_of(splits: Sequence[Split], most: int) -> Sample:
+    """Up to `most` photos of each split."""
+    vectors, examples, captions = [], [], []
+    for split in splits:
+        vectors += list(split.unit_vectors(evenly_spaced(range(len(split)), most)))
+        examples += evenly_spaced(split.examples, most)
+        captions += evenly_spaced(split.captions, most)
+    return Sample(torch.cat(vectors), examples, captions)
+
+
+def evenly_spaced(items: Sequence[T], most: int) -> list[T]:
+    return list(items[:: math.ceil(len(items) / most)])

@@ -5,7 +5,6 @@ on the real photos, closes the gap, and noise like the map's errors stands for a
 leave unsaid.
 """
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
@@ -20,8 +19,9 @@ from capnet.model.parts import ImageProjection
 from capnet.runtime.devices import indices
 from capnet.text.tokens import tokenize
 from capnet.text.vocabulary import Vocabulary
+from capnet.training.batches import CaptionedData
 from capnet.training.config import TextConfig
-from capnet.training.splits import CaptionedData, Split
+from capnet.training.splits import Split, sample_of
 
 _MOST_PAIRS = 2400
 _MOST_WORDS = 55  # of one text, which the text tower cuts at 64 tokens
@@ -49,11 +49,9 @@ class TextToImageMap:
 
     def __init__(self, encoder: Encoder, photos: Sequence[Split]) -> None:
         self._embedder = TextEmbedder(encoder)
-        quota = _MOST_PAIRS // len(photos)
-        chosen = [range(0, len(split), math.ceil(len(split) / quota)) for split in photos]
-        pairs = list(zip(photos, chosen, strict=True))
-        image = torch.cat([v for split, some in pairs for v in split.unit_vectors(some)]).double()
-        text = self._embed([split.examples[i].captions for split, some in pairs for i in some])
+        pairs = sample_of(photos, _MOST_PAIRS // len(photos))
+        image = pairs.vectors.double()
+        text = self._embed([example.captions for example in pairs.examples])
         self._image_mean, self._text_mean = image.mean(0), text.mean(0)
         image, text = image - self._image_mean, text - self._text_mean
         # The ridge draws the map towards the identity, which holds for subjects that no pair has.

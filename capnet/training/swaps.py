@@ -19,10 +19,9 @@ from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 from capnet.model.parts import unit_vectors
 from capnet.runtime.devices import full_precision, indices, to_device
 from capnet.text.vocabulary import Vocabulary
-from capnet.training.batches import Batch
-from capnet.training.splits import CaptionedData
+from capnet.training.batches import Batch, CaptionedData
 
-_SUBJECT_RANK = 8  # a subject is akin to one of the photo's likeliest names
+_SUBJECT_RANK = 8  # a photo's subject is among this many of its likeliest names
 _NEIGHBOURS = 150  # the new name is one of this many that are nearest the old
 _SEARCHED = 10 * _NEIGHBOURS  # and among this many nearest names of any family
 _KEPT_FAMILIES = ("person", "part")
@@ -63,8 +62,8 @@ class NameSwaps:
         """Each chosen photo's likeliest name that its captions mention, and whether it has one."""
         probability = self._network.scorer(unit).probability
         likeliest = probability.topk(min(_SUBJECT_RANK, probability.shape[1])).indices
-        is_own_word = batch.rows.photo == chosen[:, None, None]  # [chosen, 1, rows]
-        is_mentioned = (self._means(batch.targets, likeliest[:, :, None]) & is_own_word).any(dim=2)
+        is_of_photo = batch.rows.photo == chosen[:, None, None]  # [chosen, 1, rows]
+        is_mentioned = (self._means(batch.targets, likeliest[:, :, None]) & is_of_photo).any(dim=2)
         can_swap = is_mentioned & (self._groups[likeliest] != _KEPT)
         first = can_swap.float().argmax(dim=1, keepdim=True)
         return likeliest.gather(1, first)[:, 0], can_swap.any(dim=1)

@@ -1,8 +1,12 @@
-"""Gradient steps: the loss, the optimiser and its schedule, and their state."""
+"""Gradient steps: the optimiser, its schedule and its state.
+
+`Trainer._step` calls an objective (`objectives.py`), which makes a batch of the step's photos
+(`batches.py`) and scores the network on it (`loss.py`).
+"""
 
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from statistics import fmean
 from typing import Any
@@ -27,8 +31,8 @@ _FEWEST_STEPS = 16  # an epoch; with fewer, a small dataset would end before it 
 _WARM_UP = 0.15  # of all steps
 
 
-class _LossModule(nn.Module):
-    """DistributedDataParallel follows a module's `forward`, so the loss is worked out in one.
+class _ParameterSum(nn.Module):
+    """Its backward pass reaches every parameter, which has every gradient exchanged.
 
     It holds the network's parameters without its buffers, which are never to be exchanged.
     """
@@ -37,8 +41,8 @@ class _LossModule(nn.Module):
         super().__init__()
         self.weights = nn.ParameterList(network.parameters())
 
-    def forward(self, loss: Callable[[], Tensor]) -> Tensor:
-        return loss()
+    def forward(self, factor: float) -> Tensor:
+        return factor * torch.stack([weight.sum() for weight in self.weights]).sum()
 
 
 class Trainer:
@@ -58,7 +62,7 @@ class Trainer:
         self.step_losses: dict[int, float] = {}  # of the latest epoch
         self._distributed = None
         if processes.shard.count > 1:
-            self._distributed = DistributedDataParallel(_LossModule(network))
+            self._distributed = DistributedDataParallel(_ParameterSum(network))
         batch_size = config.batch_size * batch_factor
         self._peak_rate = stage.learning_rate * math.sqrt(batch_factor)
         self._micro_batch = batch_size  # the most photos in one pass
@@ -67,18 +71,7 @@ class Trainer:
         self._counts = [max(1, round(len(part.data) * passes)) for part, passes in stage.parts]
         self._batch_size = min(batch_size, max(2, sum(self._counts) // _FEWEST_STEPS))
         self._steps = sum(math.ceil(count / self._batch_size) for count in self._counts)
-        kinds: dict[tuple[bool, bool], list[Tensor]] = {}
-        for name, parameter in network.named_parameters():
-            is_matrix, in_encoder = parameter.ndim > 1, name.startswith("encoder.")
-            kinds.setdefault((is_matrix, in_encoder), []).append(parameter)
-        groups: list[dict[str, Any]] = [
-            {
-                "params": parameters,
-                "weight_decay": config.weight_decay if is_matrix else 0.0,
-                "share": config.encoder_rate if in_encoder else 1.0,
-            }
-            for (is_matrix, in_encoder), parameters in kinds.items()
-        ]
+        groups = _parameter_groups(network, config)
         self.optimiser = torch.optim.AdamW(groups, fused=backend(device).has_fused_optimiser)
         self._half_type = backend(device).half_type(device) if config.mixed_precision else None
         # bfloat16 has the range of float32, so its gradients need no scaling.
@@ -119,6 +112,16 @@ class Trainer:
             batches += [(part, photos.tolist()) for photos in order.split(self._batch_size)]
         return [batches[i] for i in torch.randperm(len(batches))]
 
+    def _step(self, objective: Objective, photos: list[int], rate: float) -> Tensor:
+        for group in self.optimiser.param_groups:
+            group["lr"] = rate * group["share"]
+        loss = self.gradients(objective, photos)
+        self._scaler.unscale_(self.optimiser)
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), self._config.gradient_clip)
+        self._scaler.step(self.optimiser)
+        self._scaler.update()
+        return loss
+
     def gradients(self, objective: Objective, photos: list[int]) -> Tensor:
         """Set the gradients of the mean loss on `photos`, and give this process's part of it."""
         local, size = list(self.processes.shard.share(photos)), objective.size(photos)
@@ -140,9 +143,7 @@ class Trainer:
         if self._distributed:
             # The exchange has a pass of its own, which adds nothing. So it happens exactly once,
             # even in a process that had no photos or had to start again.
-            every = self.network.parameters
-            nothing = self._distributed(lambda: 0 * torch.stack([p.sum() for p in every()]).sum())
-            self._scaler.scale(nothing).backward()
+            self._scaler.scale(self._distributed(0.0)).backward()
         return total
 
     def _mixed_precision(self) -> AbstractContextManager[object]:
@@ -150,16 +151,6 @@ class Trainer:
         if self._half_type is None:
             return nullcontext()
         return torch.autocast(self.processes.device.type, self._half_type, cache_enabled=False)
-
-    def _step(self, objective: Objective, photos: list[int], rate: float) -> Tensor:
-        for group in self.optimiser.param_groups:
-            group["lr"] = rate * group["share"]
-        loss = self.gradients(objective, photos)
-        self._scaler.unscale_(self.optimiser)
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), self._config.gradient_clip)
-        self._scaler.step(self.optimiser)
-        self._scaler.update()
-        return loss
 
     def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         """The optimiser's tensors by parameter name, and the loss scale."""
@@ -180,6 +171,22 @@ class Trainer:
             )
         if scaler:  # a scaler that is not enabled ignores it
             self._scaler.load_state_dict(scaler)
+
+
+def _parameter_groups(network: CaptionModel, config: TrainingConfig) -> list[dict[str, Any]]:
+    """Only matrices decay, and a tuned encoder gets its own `share` of the learning rate."""
+    kinds: dict[tuple[bool, bool], list[Tensor]] = {}
+    for name, parameter in network.named_parameters():
+        is_matrix, in_encoder = parameter.ndim > 1, name.startswith("encoder.")
+        kinds.setdefault((is_matrix, in_encoder), []).append(parameter)
+    return [
+        {
+            "params": parameters,
+            "weight_decay": config.weight_decay if is_matrix else 0.0,
+            "share": config.encoder_rate if in_encoder else 1.0,
+        }
+        for (is_matrix, in_encoder), parameters in kinds.items()
+    ]
 
 
 def epoch_seed(seed: int, epoch: int, *more: int) -> int:

@@ -14,9 +14,8 @@ from capnet.errors import CapnetError
 from capnet.photos.load import load_photo
 from capnet.runtime.devices import to_device
 from capnet.runtime.workers import workers
-from capnet.text.vocabulary import Vocabulary
-from capnet.training.config import TextConfig
-from capnet.training.splits import CaptionedData, Split
+from capnet.training.batches import CaptionedData
+from capnet.training.splits import Split
 
 # No mirroring and no change of hue: captions say "left" and "red".
 _MOST_CROPPED = 0.25  # of each side
@@ -45,17 +44,8 @@ class TunedEncoder:
 class TunedSplit(CaptionedData):
     """Photos that go through the encoder as it is now."""
 
-    def __init__(
-        self,
-        split: Split,
-        encoder: TunedEncoder,
-        vocabulary: Vocabulary,
-        text: TextConfig,
-        *,
-        augment: bool,
-    ) -> None:
-        self.examples = split.examples
-        super().__init__((example.captions for example in self.examples), vocabulary, text)
+    def __init__(self, split: Split, encoder: TunedEncoder, *, augment: bool) -> None:
+        self.examples, self.captions, self.cut = split.examples, split.captions, split.cut
         self._encoder = encoder
         self._augment = augment
 

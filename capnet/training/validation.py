@@ -16,9 +16,10 @@ from capnet.model.folder import TrainedModel
 from capnet.request import Request
 from capnet.runtime.devices import in_halves
 from capnet.text.tokens import DANGLING
+from capnet.training.batches import CaptionedData
 from capnet.training.calibration import score_ranks
 from capnet.training.loss import word_loss
-from capnet.training.splits import CaptionedData, Split
+from capnet.training.splits import Split
 from capnet.training.tuned_encoder import TunedSplit
 
 FIGURES = (

@@ -11,7 +11,7 @@ from capnet import encoders
 from capnet.encoders import Encoder, describe
 from capnet.features.photos import Extractor
 from capnet.storage.encoder_spec import Variant
-from capnet.training.speeds import MixedSpeeds
+from capnet.training.splits import MixedSpeeds
 
 
 @pytest.fixture(autouse=True)

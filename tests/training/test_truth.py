@@ -11,13 +11,13 @@ from capnet.datasets import Example
 from capnet.decoding import Steering
 from capnet.naming import naming_for
 from capnet.text.vocabulary import Vocabulary
-from capnet.training.chances import fit_chances
+from capnet.training.batches import CaptionedData
+from capnet.training.calibration import fit_chances
 from capnet.training.config import TextConfig
 from capnet.training.degraded import degraded_copies
-from capnet.training.open_names import log_share_in_right_sense
 from capnet.training.presence import PresenceLoss
-from capnet.training.splits import CaptionedData
 from capnet.training.stand_ins import _read_by_text_tower
+from capnet.training.start import log_share_in_right_sense
 from tests.naming.test_details import random_network
 
 

@@ -1,1 +1,1 @@
-"""Going on from a trained model: what it takes from the new photos, what it keeps, and a report."""
+"""Going on from a trained model: what it takes from the new photos, and what it keeps."""

@@ -13,14 +13,14 @@ from capnet.model.gated import GatedModel
 from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.text.style import MARKS
 from capnet.text.vocabulary import Vocabulary
-from capnet.training.splits import Split
+from capnet.training.splits import Split, sample_of
 
 _MOST_PHOTOS = 5000  # of each dataset
 _MOST_CLUSTERS = 128
 _PHOTOS_A_CLUSTER = 3
-_ABSENT = -6.0  # so that a new word is kept out of the caption of some other photo
-_LEFT_OUT = 0.08  # the share of new photos of the same things that may not count as its own
-_NEARNESS = 0.35, 0.62  # the least and the most that the cosine for that may be
+_ABSENT = -6.0  # a new word's first log odds, which keep it out of other photos' captions
+_LEFT_OUT = 0.08  # the share of similar photos that may fall outside every cluster
+_NEARNESS = 0.35, 0.62  # the bounds of the cosine at which a photo is inside a cluster
 _PHOTO_HINT = 0.5  # the weight of a new word's photos in its hint, beside its text vector
 
 
@@ -29,35 +29,26 @@ def start_from_photos(
     network: CaptionModel, vocabulary: Vocabulary, known: int, splits: Sequence[Split]
 ) -> None:
     """`known` tokens are the earlier model's, and the rest are new."""
-    vectors, captions = _sample(splits)
-    directions = normalize(vectors - network.image.mean)
-
+    sample = sample_of(splits, _MOST_PHOTOS)
+    if isinstance(network, OpenVocabularyModel):
+        _remember_photos(network, known, sample.vectors)
     network.rarity[known:] = network.rarity[:known].max()
     marks = [word for word in vocabulary.learnt_words if word in MARKS]
     network.rarity[vocabulary.encode(marks)] = 0
     if isinstance(network, GatedModel) and network.hints:
-        hints = _word_directions(directions, captions, range(known, network.learnt))
+        directions = normalize(sample.vectors - network.image.mean)
+        hints = _word_directions(directions, sample.captions, range(known, network.learnt))
         lexicon = network.hints.lexicon
         lexicon[known:] = normalize(lexicon[known:].float() + _PHOTO_HINT * hints)
 
 
-@torch.no_grad()
-def remember_photos(network: OpenVocabularyModel, known: int, splits: Sequence[Split]) -> None:
+def _remember_photos(network: OpenVocabularyModel, known: int, vectors: Tensor) -> None:
     """Let an open vocabulary tell photos like these from others."""
     network.presence.output.bias[known:] = _ABSENT
     has_sentences = network.vocabulary.tokenizer.punctuation
     network.own_shift.requires_grad_(not has_sentences)  # see `rehearsals`
-    vectors, _ = _sample(splits)
     profiles = [network.profile(part, network.scorer(part)) for part in vectors.split(256)]
     network.own_photos = torch.cat([network.own_photos, _clusters(torch.cat(profiles))])
-
-
-def _sample(splits: Sequence[Split]) -> tuple[Tensor, list[list[list[int]]]]:
-    """Evenly spaced photos' unit vectors, and their captions."""
-    chosen = [range(0, len(split), math.ceil(len(split) / _MOST_PHOTOS)) for split in splits]
-    pairs = list(zip(splits, chosen, strict=True))
-    vectors = torch.cat([part for split, photos in pairs for part in split.unit_vectors(photos)])
-    return vectors, [split.captions[photo] for split, photos in pairs for photo in photos]
 
 
 def _word_directions(
@@ -74,7 +65,7 @@ def _word_directions(
 
 
 def _clusters(profiles: Tensor) -> Tensor:
-    """Means of a few photos each, over the cosine that makes a photo one of them.
+    """Each cluster's mean direction, divided by the cosine at which a photo is inside it.
 
     That cosine is high for photos of a few things, and low for a varied set.
     """

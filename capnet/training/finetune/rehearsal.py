@@ -22,16 +22,16 @@ from capnet.model.open_vocabulary import OpenVocabularyModel
 from capnet.runtime.devices import indices
 from capnet.text.style import MARKS
 from capnet.text.vocabulary import Vocabulary
-from capnet.training.batches import make_batch
+from capnet.training.batches import CaptionedData, make_batch
 from capnet.training.config import Config
 from capnet.training.loss import merge_with
-from capnet.training.splits import CaptionedData, Split
+from capnet.training.splits import Split
 
 _FEWEST_AN_EPOCH = 250
 _SHARE_AN_EPOCH = 0.25  # of the real photos, if that is more
 _FEWEST_REAL = 0.6  # photos an epoch for each made-up one, if a small dataset has to be repeated
 _MOST_PHOTOS = 2000
-_AS_OWN = 0.2  # the share of made-up photos that pass as its own
+_AS_OWN = 0.2  # the share of made-up photos that are marked as like the user's
 _WORDS = 4  # in a made-up photo
 # The share of a made-up vector's distance from the mean that says what it shows. With these, the
 # best name is about as near as it is to a real photo.
@@ -40,7 +40,7 @@ _BATCH = 256
 
 
 def repeats(settings: Config, photos: int) -> float:
-    """The passes an epoch that a few photos need, or rehearsal would drown them."""
+    """The passes an epoch over a small dataset, so that rehearsal does not outweigh it."""
     return max(1, _FEWEST_REAL * settings.finetune.rehearsal * _FEWEST_AN_EPOCH / photos)
 
 
@@ -95,7 +95,7 @@ def made_up_vectors(network: CaptionModel, count: int, seed: int) -> Tensor:
 
 @torch.no_grad()
 def _of_other_things(network: OpenVocabularyModel, vectors: Tensor, real: Split) -> Tensor:
-    """Those of `vectors` that show nothing which a real photo does: that is the user's to word."""
+    """`vectors` less those with the subject of a real photo, whose wording the user teaches."""
 
     def subjects(parts: Iterable[Tensor]) -> list[int]:
         evidence = (network.scorer(part.to(vectors.device)) for part in parts)
@@ -111,9 +111,8 @@ class Rehearsed(CaptionedData):
 
     def __init__(self, base: TrainedModel, real: Split, vectors: Tensor | None, seed: int) -> None:
         """The `real` photos, or made-up `vectors` that borrow their patches."""
-        self.device, self.cut, self._real = real.device, 0, real
-        self._vectors = vectors
-        count = min(len(real if self._vectors is None else self._vectors), _MOST_PHOTOS)
+        self.device, self._real, self._vectors = real.device, real, vectors
+        count = min(len(real if vectors is None else vectors), _MOST_PHOTOS)
         drawing = base.decoding.changed(sample=True, beam=1, n_best=1, top_k=5, seed=seed)
         self.captions = [
             [[Vocabulary.START, *drawn.words, Vocabulary.END]]
@@ -155,7 +154,7 @@ class Rehearsal:
         renumbered = [[[self._new_ids[token] for token in ids]] for (ids,) in captions]
         with torch.no_grad():
             old_image = self._base.encode_image(features)
-        image, old_image = self._told(network, network.encode_image(features), old_image)
+        image, old_image = self._contexts(network, network.encode_image(features), old_image)
         merged = merge_with(network, image, make_batch(features, renumbered))
         logprobs = network.logits(image, merged).float().log_softmax(dim=1)
         with torch.no_grad():
@@ -169,7 +168,7 @@ class Rehearsal:
         loss = loss - (ending * logprobs.index_select(1, self._endings).logsumexp(dim=1)).sum()
         return loss, loss.detach()
 
-    def _told(
+    def _contexts(
         self, network: CaptionModel, image: ImageContext, old_image: ImageContext
     ) -> tuple[ImageContext, ImageContext]:
         return image, old_image
@@ -187,13 +186,13 @@ class Rehearsal:
 
 
 class OpenRehearsal(Rehearsal):
-    def _told(
+    def _contexts(
         self, network: CaptionModel, image: ImageContext, old_image: ImageContext
     ) -> tuple[ImageContext, ImageContext]:
-        """The two contexts, with the bit that says whether a photo is the model's own."""
+        """The two contexts, with the bit that says whether a photo is like the user's."""
         new, base = cast(OpenVocabularyModel, network), cast(OpenVocabularyModel, self._base)
         assert old_image.is_own is not None
-        if self.data.is_made_up:  # some pass as its own, as other things near those will
+        if self.data.is_made_up:  # some are marked, since unrelated photos near the user's will be
             either = torch.rand(len(image.vector), device=image.vector.device) < _AS_OWN
             return new.as_own(image, either | old_image.is_own), old_image
         never = torch.zeros_like(old_image.is_own)

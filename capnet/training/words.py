@@ -1,23 +1,73 @@
-"""Taking a run's lengths, punctuation and capitals from its captions."""
+"""A run's words: its vocabulary, and the lengths, punctuation and capitals of its captions."""
 
 import logging
+from collections import Counter
 from collections.abc import Container, Sequence
+from itertools import chain
 
 import numpy as np
 
+from capnet.datasets import Example
 from capnet.model.config import DecodingOptions
 from capnet.text import style
-from capnet.text.tokens import MAX_CAPTION_WORDS, Tokenizer
+from capnet.text.names import shipped_names
+from capnet.text.tokens import MAX_CAPTION_WORDS, Tokenizer, has_unspaced
+from capnet.text.vocabulary import Vocabulary
 from capnet.training.config import Config
+from capnet.training.context import Run
+from capnet.training.data import grow_vocabulary
 
 log = logging.getLogger(__name__)
 
-_MOSTLY = 0.7  # the share of captions that makes a habit
+_FEWEST_PHOTOS_OF_A_NAME = 8
+_MOSTLY = 0.7  # the model writes capitals or full stops if this share of the captions has them
 _LONG = 20  # tokens in the median caption
 _REPEATS = 4  # a long caption may have three words twice, as in "is wearing a", but not four
 
 
-def styled_tokenizer(
+def learn_words(run: Run) -> tuple[Vocabulary, Config]:
+    """The vocabulary, and the run's settings with the lengths that the captions need."""
+    settings, sources, base = run.settings, run.sources, run.base
+    examples = [example for example, _ in sources.training_photos]
+    groups: list[Sequence[str]] = [example.captions for example in examples]
+    for source in sources.texts:
+        groups += source.groups if settings.training.language_epochs else source.standing_in
+    known, decoding = _known_words(run), (base or settings).decoding
+    if settings.finetune.follow_style:
+        captions = [caption for example in examples for caption in example.captions]
+        tokenizer = _styled_tokenizer(known.tokenizer, captions, known)
+        known = Vocabulary(known.learnt_words, tokenizer, known.names)
+        settings = _with_lengths(settings, decoding, tokenizer, captions)
+    else:
+        settings = _with_room_for(settings, decoding, known.tokenizer, groups)
+    stay_open = set() if base else _rare_names(known, examples)
+    return grow_vocabulary(known, chain.from_iterable(groups), settings.text, stay_open), settings
+
+
+def _known_words(run: Run) -> Vocabulary:
+    """An earlier model also keeps its way of cutting text, unless the config sets another."""
+    names = shipped_names()[0] if run.settings.model.open_vocabulary else None
+    known = run.base.vocabulary if run.base else Vocabulary([], names=names)
+    chosen = run.settings.text.model_dump(include=set(Tokenizer.model_fields), exclude_unset=True)
+    # The older way stays for a run that began with it, and for words that were cut by it.
+    if run.checkpoint.cuts_unspaced and not any(map(has_unspaced, known.words)):
+        chosen.setdefault("always_cut_unspaced", True)
+    return Vocabulary(known.learnt_words, known.tokenizer.model_copy(update=chosen), known.names)
+
+
+def _rare_names(vocabulary: Vocabulary, examples: Sequence[Example]) -> set[str]:
+    """The names that too few photos show for the model to learn them from those photos."""
+    if not vocabulary.names:
+        return set()
+    photos = Counter(
+        word
+        for example in examples
+        for word in {word for caption in example.captions for word in vocabulary.tokenize(caption)}
+    )
+    return {form for form in vocabulary.names.forms if photos[form] < _FEWEST_PHOTOS_OF_A_NAME}
+
+
+def _styled_tokenizer(
     tokenizer: Tokenizer, captions: Sequence[str], known: Container[str]
 ) -> Tokenizer:
     """An earlier model's punctuation and spellings stay, since its words were learnt with them."""
@@ -34,7 +84,7 @@ def styled_tokenizer(
     )
 
 
-def with_room_for(
+def _with_room_for(
     settings: Config,
     decoding: DecodingOptions,
     tokenizer: Tokenizer,
@@ -46,13 +96,13 @@ def with_room_for(
         return settings
     if sum(len(tokenizer(caption)) > limit for caption in captions) <= len(captions) / 2:
         return settings
-    settings = with_lengths(settings, decoding, tokenizer, captions)
+    settings = _with_lengths(settings, decoding, tokenizer, captions)
     message = "text.max_length is raised to %d, since most captions have over %d words"
     log.info(message, settings.text.max_length, limit)
     return settings
 
 
-def with_lengths(
+def _with_lengths(
     settings: Config, decoding: DecodingOptions, tokenizer: Tokenizer, captions: Sequence[str]
 ) -> Config:
     """`settings` with room for `captions`. `decoding` is the earlier model's. Set keys stay."""
