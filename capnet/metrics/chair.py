@@ -5,9 +5,7 @@ An object is there if the photo's labels or any of its references name it. Lower
 
 from collections.abc import Callable, Iterable, Sequence
 
-import numpy as np
-
-from capnet.metrics.segments import Metric, Numbers, Segment
+from capnet.metrics.segments import Metric, Segment, ratios_of
 from capnet.text.name_grammar import plural
 from capnet.text.names import shipped_names
 from capnet.text.tokens import tokenize
@@ -38,7 +36,7 @@ class ObjectFinder:
 def chair(find: ObjectFinder, objects_in: Callable[[str], Iterable[str]]) -> Metric:
     """`objects_in` gives the labels of a segment's photo."""
 
-    def statistics(segments: Sequence[Segment]) -> Numbers:
+    def terms(segments: Sequence[Segment]) -> list[tuple[int, int, int, int]]:
         rows = []
         for segment in segments:
             there = {
@@ -48,15 +46,7 @@ def chair(find: ObjectFinder, objects_in: Callable[[str], Iterable[str]]) -> Met
             }
             mentions = find(segment.caption)
             false = sum(name not in there for name in mentions)
-            rows.append((false > 0, 1, false, len(mentions)))
-        return np.array(rows, np.float64)
+            rows.append((100 if false else 0, 1, 100 * false, len(mentions)))
+        return rows
 
-    return Metric(
-        {"chair_s": "CHAIRs", "chair_i": "CHAIRi"},
-        statistics,
-        lambda sums: {
-            "chair_s": 100 * sums[..., 0] / sums[..., 1],
-            "chair_i": 100 * sums[..., 2] / np.maximum(sums[..., 3], 1),
-        },
-        needs_references=False,
-    )
+    return ratios_of({"chair_s": "CHAIRs", "chair_i": "CHAIRi"}, terms, needs_references=False)

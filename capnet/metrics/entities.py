@@ -4,9 +4,7 @@ import functools
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
-from capnet.metrics.segments import Metric, Numbers, Segment
+from capnet.metrics.segments import Segment, ratios_of
 from capnet.text.tokens import tokenize
 
 _AFTER_SENTENCE = re.compile(r"(?:(?<!\b[A-Z][a-z])(?<!\b[A-Z][a-z]{2})(?<!\b[A-Z])[.!?:]|\n)\W*")
@@ -32,20 +30,14 @@ def name_words(*texts: str) -> frozenset[str]:
     return frozenset(capitalised - lower - {"i"})
 
 
-def _statistics(segments: Sequence[Segment]) -> Numbers:
+def _terms(segments: Sequence[Segment]) -> list[tuple[int, int, int, int]]:
     rows = []
     for segment in segments:
         predicted = segment.names.intersection(segment.caption)
         expected = segment.names.intersection(word for r in segment.references for word in r)
-        rows.append((len(predicted & expected), len(predicted), len(expected)))
-    return np.array(rows, np.float64)
+        right = len(predicted & expected)
+        rows.append((100 * right, len(predicted), 100 * right, len(expected)))
+    return rows
 
 
-NAMES = Metric(
-    {"name_precision": "names P", "name_recall": "names R"},
-    _statistics,
-    lambda sums: {
-        "name_precision": 100 * sums[..., 0] / np.maximum(sums[..., 1], 1),
-        "name_recall": 100 * sums[..., 0] / np.maximum(sums[..., 2], 1),
-    },
-)
+NAMES = ratios_of({"name_precision": "names P", "name_recall": "names R"}, _terms)

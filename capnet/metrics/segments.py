@@ -37,6 +37,23 @@ class Metric:
         return {name: float(value) for name, value in self.scores(sums).items()}
 
 
+def ratios_of(
+    labels: dict[str, str],
+    terms: Callable[[Sequence[Segment]], Sequence[Sequence[float]]],
+    needs_references: bool = True,
+) -> Metric:
+    """The metric whose scores are each one sum over another.
+
+    `terms` gives a row for each segment: a numerator and a denominator for each of `labels`.
+    """
+
+    def scores(sums: Numbers) -> dict[str, Numbers]:
+        ratios = sums[..., 0::2] / np.maximum(sums[..., 1::2], 1e-9)
+        return {name: ratios[..., i] for i, name in enumerate(labels)}
+
+    return Metric(labels, lambda s: np.array(terms(s), np.float64), scores, needs_references)
+
+
 def mean_of(
     name: str,
     label: str,
@@ -44,12 +61,7 @@ def mean_of(
     needs_references: bool = True,
 ) -> Metric:
     """The metric that averages one value for each segment."""
-    return Metric(
-        {name: label},
-        lambda segments: np.array([(value, 1.0) for value in values(segments)]),
-        lambda sums: {name: sums[..., 0] / sums[..., 1]},
-        needs_references,
-    )
+    return ratios_of({name: label}, lambda s: [(value, 1) for value in values(s)], needs_references)
 
 
 def sum_by_group(statistics: Numbers, groups: Sequence[Hashable] | None) -> Numbers:

@@ -4,9 +4,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from capnet.metrics.segments import Metric, Numbers, Segment
+from capnet.metrics.segments import Segment, ratios_of
 
 
 @functools.lru_cache(maxsize=1 << 14)  # the slowest metric, and a comparison asks for it twice
@@ -17,11 +15,8 @@ def _edits_and_length(caption: str, *references: str) -> tuple[float, float]:
     return result.num_edits, result.ref_length
 
 
-def _statistics(segments: Sequence[Segment]) -> Numbers:
-    rows = [_edits_and_length(" ".join(s.caption), *map(" ".join, s.references)) for s in segments]
-    return np.array(rows, np.float64)
+def _terms(segments: Sequence[Segment]) -> list[tuple[float, float]]:
+    return [_edits_and_length(" ".join(s.caption), *map(" ".join, s.references)) for s in segments]
 
 
-TER = Metric(
-    {"ter": "TER"}, _statistics, lambda sums: {"ter": sums[..., 0] / np.maximum(sums[..., 1], 1e-9)}
-)
+TER = ratios_of({"ter": "TER"}, _terms)
