@@ -1,4 +1,4 @@
-"""Captions kept with each photo: in a file beside it, in a tar shard, or in its metadata."""
+"""Captions kept with each photo: in a file beside it, or in its metadata."""
 
 import logging
 import os
@@ -9,13 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from capnet.datasets.columns import Columns
-from capnet.datasets.rows import BadRow, NotCaptionsError, Row, RowStream
+from capnet.datasets.rows import BadRow, NotCaptionsError, Row, RowStream, good_rows
 from capnet.datasets.values import Record
-from capnet.errors import CapnetError, reason
+from capnet.errors import CapnetError
 from capnet.photos.descriptions import read_description
 from capnet.photos.find import is_photo_name
-from capnet.photos.packed import read_packed, tar_index
-from capnet.storage.files import decode_text, parse_json
+from capnet.storage.files import parse_json
 
 _TEXT_SUFFIXES = (".caption", ".txt")  # where both exist, the .txt usually holds tags
 _SUFFIXES = (*_TEXT_SUFFIXES, ".json")
@@ -66,36 +65,6 @@ def read_sidecars(
         yield from (row for row in rows if isinstance(row, Row) and row.caption)
 
 
-def read_tar(shard: Path, columns: Columns) -> RowStream:
-    """A named image column is the ending of the photos' names, as in `jpg` or `left.png`."""
-
-    def read(file: Path) -> str:
-        text, _ = decode_text(read_packed(shard, file), file)
-        return text.replace("\r\n", "\n").replace("\r", "\n")
-
-    files, damage = tar_files(shard)
-    if damage:
-        yield damage
-    if columns.image is not None:
-        ending = f".{columns.image}".lower()
-        files = [f for f in files if f.name.lower().endswith(ending) or not is_photo_name(f.name)]
-    if sidecars := find_sidecars(files):
-        yield from read_sidecars(sidecars, read, columns, shard)
-    elif not damage:
-        endings = dict.fromkeys(file.name.partition(".")[2] for file in tar_files(shard)[0])
-        raise columns.unclear(shard, [endings])
-
-
-def tar_files(shard: Path) -> tuple[list[Path], BadRow | None]:
-    """The members but for hidden ones, and what is wrong if they stop early."""
-    try:
-        index = tar_index(shard)
-    except OSError as error:
-        return [], BadRow(str(shard), f"cannot read: {reason(error)}")
-    files = [shard / name for name in index.members if name and "/." not in f"/{name}"]
-    return files, BadRow(str(shard), index.damage) if index.damage else None
-
-
 def _sample_key(photo: Path) -> str:
     return os.path.join(os.path.dirname(photo), photo.name.partition(".")[0]).lower()
 
@@ -131,10 +100,8 @@ def _json_rows(
     if (fields := columns.find(list(records.values()))) is None:
         raise columns.unclear(next(iter(files.values()), where), list(records.values()))
     yield from bad_rows
-    fields = replace(fields, image=None)
     for photo, record in records.items():
-        for row in fields.rows(record, files[photo], "line 1"):
-            yield replace(row, image=photo.name, photo=photo) if isinstance(row, Row) else row
+        yield from fields.rows(record, files[photo], "line 1", photo)
 
 
 def read_descriptions(photos: Sequence[Path]) -> list[Row | BadRow]:
@@ -151,7 +118,7 @@ def read_descriptions(photos: Sequence[Path]) -> list[Row | BadRow]:
                 rows.append(Row(photo.name, text, photo, "its description", photo=photo))
         except CapnetError as error:
             rows.append(BadRow.from_error(str(photo), error))
-    if described := sum(isinstance(row, Row) for row in rows):
+    if described := len(good_rows(rows)):
         log.info("%d photo(s) have a description that a person wrote or corrected", described)
     if unedited:
         log.info("%d description(s) are capnet's own and unedited, and are not used", unedited)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from capnet.datasets.rows import SPLIT_NAMES, BadRow, NotCaptionsError, Row, RowStream, split_named
+from capnet.datasets.rows import SPLIT_NAMES, BadRow, NotCaptionsError, Row, RowStream
 from capnet.datasets.values import Record, captions_in, field_names, field_value, photo_name_in
 from capnet.errors import CapnetError
 from capnet.photos.find import is_photo_name, unescaped_name
@@ -37,7 +37,7 @@ SAMPLED_RECORDS = 100
 _MAX_LISTED = 30
 _MAX_HASH_BYTES = 64  # a column of such short binary values holds no photos
 
-# Each after its place in the file: a record, or the error that it could not be read with.
+# Pairs of a place in the file, and the record there or the error from reading it.
 Entries = Iterable[tuple[str, Any]]
 
 
@@ -61,20 +61,21 @@ class Fields:
             else:
                 yield BadRow(f"{path}, {place}", "not a record")
 
-    def rows(self, record: Record, path: Path, place: str) -> RowStream:
+    def rows(self, record: Record, path: Path, place: str, photo: Path | None = None) -> RowStream:
+        """A row for each caption. With `photo`, the record does not have to name one."""
         where = f"{path}, {place}"
         try:
-            image = self._image(record)
+            image = photo.name if photo else self._image(record)
             captions = self._captions(record)
         except (ValueError, RecursionError) as error:
             yield BadRow(where, str(error))
             return
-        split = split_named(record.get(self.split), where) if self.split else None
+        split = _split_named(record.get(self.split), where) if self.split else None
         image_id = photo_name_in(record.get(self.image_id)) if self.image_id else None
         article = record.get(self.article) if self.article else None
         article = article.strip() if isinstance(article, str) else None
         for caption in captions or [""]:
-            yield Row(image, caption, path, place, split, image_id, article)
+            yield Row(image, caption, path, place, split, image_id, article, photo)
 
     def _captions(self, record: Record) -> list[str]:
         values = [field_value(record, name) for name in self.captions]
@@ -110,7 +111,7 @@ class Columns:
         return self.image is not None or self.caption is not None
 
     def has_text_among(self, names: Sequence[str]) -> bool:
-        """Whether a header with these names is worth the reading of rows for `find`."""
+        """Whether a header could have the text's column. If not, its rows need not be read."""
         outermost = self.caption and self.caption.partition(".")[0]
         lenient = (
             replace(self, image=None, caption=name, needs_image=False)
@@ -168,9 +169,8 @@ class Columns:
                 others = f"The columns are {listed}" if names else "It has no named columns"
                 return NotCaptionsError(f"{where}: there is no column {name!r}. {others}")
         if not names:
-            return NotCaptionsError(
-                f"{where}: no {'stories' if self.stories else 'captions'} found"
-            )
+            wanted = "stories" if self.stories else "captions"
+            return NotCaptionsError(f"{where}: no {wanted} found")
         if self.stories:
             advice = (
                 "Stories need a header such as `image,text`, or fields of those names. For the "
@@ -192,6 +192,13 @@ def without_discarded(entries: Entries, path: Path) -> Entries:
     if discarded:
         flags = " or ".join(_DISCARD_FLAGS)
         log.info("%s: left out %d caption(s) marked %s", path, discarded, flags)
+
+
+def _split_named(value: object, where: str) -> str | None:
+    name = "" if value is None else str(value).strip().lower()
+    if name and name not in SPLIT_NAMES:
+        raise CapnetError(f"{where}: the split is {value!r}, not train, dev (or val) or test")
+    return SPLIT_NAMES.get(name)
 
 
 def _first_values(records: Iterable[Record]) -> Record:

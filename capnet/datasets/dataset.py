@@ -12,7 +12,7 @@ from pathlib import Path
 from capnet.datasets.columns import Columns
 from capnet.datasets.folder import DatasetFolder
 from capnet.datasets.layouts import find_captions
-from capnet.datasets.rows import SPLIT_NAMES, SPLITS, BadRow, Row
+from capnet.datasets.rows import SPLIT_NAMES, SPLITS, BadRow, Row, good_rows, warn_of
 from capnet.errors import CapnetError
 from capnet.storage.files import content_hash
 from capnet.text.tokens import tokenize
@@ -20,12 +20,11 @@ from capnet.text.tokens import tokenize
 log = logging.getLogger(__name__)
 
 _MAX_HELD_OUT = 1000
-_MAX_WARNINGS = 20
 
 
 @dataclass(frozen=True)
 class Example:
-    photo: Path  # that of a photo in a shard runs through it: `00000.tar/17.jpg`
+    photo: Path  # in a shard, the path runs through the shard: `00000.tar/17.jpg`
     captions: tuple[str, ...]
     article: str | None = None  # in a news corpus, the story that the photo goes with
 
@@ -65,7 +64,7 @@ def read_dataset(
 ) -> Dataset:
     """A missing split is made only if it would get `fewest_held_out` photos."""
     folder, rows = find_captions(Path(path), columns)
-    has_splits = any(isinstance(row, Row) and row.split for row in rows)
+    has_splits = any(row.split for row in good_rows(rows))
     by_photo, problems = _by_photo(rows, folder)
     warn_of(_in_words([problem for problem, _ in problems]))
     if not by_photo:
@@ -97,7 +96,7 @@ def read_dataset(
 
 
 def _in_words(problems: Sequence[BadRow]) -> list[str]:
-    """A part of a dataset lacks thousands of photos, so those are told as one."""
+    """Absent photos share one message, because a partial download lacks thousands."""
     absent = [problem for problem in problems if problem.is_absent_photo]
     others = [str(problem) for problem in problems if not problem.is_absent_photo]
     if len(absent) < 2:
@@ -105,16 +104,10 @@ def _in_words(problems: Sequence[BadRow]) -> list[str]:
     return [f"{absent[0]}; nor have {len(absent) - 1:,} more photo(s), which are left out", *others]
 
 
-def warn_of(problems: Sequence[str]) -> None:
-    for problem in problems[:_MAX_WARNINGS]:
-        log.warning("%s", problem)
-    if len(problems) > _MAX_WARNINGS:
-        log.warning("and %d more like these", len(problems) - _MAX_WARNINGS)
-
-
 def _by_photo(
     rows: list[Row | BadRow], folder: DatasetFolder
 ) -> tuple[dict[tuple[Path, str], list[Row]], list[tuple[BadRow, Row | None]]]:
+    """The rows by photo and article; and each problem, with its row if that could be read."""
     usable: list[Row] = []
     problems: list[tuple[BadRow, Row | None]] = []
     for row in rows:
@@ -160,7 +153,6 @@ def _hold_out(splits: dict[str | None, list[Example]], empty: list[str]) -> list
     every training seed, and adding photos moves few of the others. An article's photos stay
     together.
     """
-
     left = sorted(splits["train"], key=_name_hash)
     size = _held_out_size(len(left))
     filled = []

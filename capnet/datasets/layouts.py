@@ -11,8 +11,8 @@ from capnet.datasets.columns import Columns
 from capnet.datasets.files import advice_on_unread, read_caption_file
 from capnet.datasets.folder import DatasetFolder, same_content
 from capnet.datasets.hub import local_path
-from capnet.datasets.parquet import merge_repeated_photos
-from capnet.datasets.rows import BadRow, NotCaptionsError, Row
+from capnet.datasets.rows import BadRow, NotCaptionsError, Row, good_rows
+from capnet.datasets.shards import merge_repeated_photos
 from capnet.errors import CapnetError
 from capnet.photos.find import is_photo_name
 from capnet.photos.packed import SHARD_SUFFIXES
@@ -66,7 +66,7 @@ def sidecars(folder: DatasetFolder, columns: Columns) -> list[Row | BadRow]:
         folder.passed_over[folder.root] = str(error)
         return []
     if rows and not columns.any_named:
-        has_caption = {row.photo for row in rows if isinstance(row, Row)}
+        has_caption = {row.photo for row in good_rows(rows)}
         rows += read_descriptions([photo for photo in folder.photos if photo not in has_caption])
     return _with_splits(rows, None, folder)
 
@@ -81,11 +81,9 @@ def shards(folder: DatasetFolder, columns: Columns) -> list[Row | BadRow]:
         if file.suffix.lower() == ".parquet" and file.with_suffix("") in tars:
             continue  # img2dataset's list of what it tried to download
         try:
-            shard_rows = read_caption_file(file, columns)
+            rows += _rows_of(file, folder, columns)
         except CapnetError as error:
             failures[file] = error
-        else:
-            rows += _with_splits(shard_rows, folder.split_of_file(file), folder)
     if not rows:
         folder.passed_over |= {file: str(error) for file, error in failures.items()}
         return []
@@ -94,12 +92,10 @@ def shards(folder: DatasetFolder, columns: Columns) -> list[Row | BadRow]:
 
 def descriptions(folder: DatasetFolder, columns: Columns) -> list[Row | BadRow]:
     """A photo library: XMP sidecars, and descriptions inside the photos."""
-    if columns.any_named or any(
-        _is_expected_to_hold_captions(f, folder) for f in folder.passed_over
-    ):
+    if columns.any_named or _unread_caption_files(folder):
         return []  # a few stray descriptions must not hide why the caption file was not read
     rows = read_descriptions([file for file in folder.files if is_photo_name(file.name)])
-    return _with_splits(rows, None, folder) if any(isinstance(r, Row) for r in rows) else []
+    return _with_splits(rows, None, folder) if good_rows(rows) else []
 
 
 # The first that finds captions is used.
@@ -114,9 +110,8 @@ def find_captions(path: Path, columns: Columns) -> tuple[DatasetFolder, list[Row
     folder = DatasetFolder(Path(os.path.normpath(path)))
     for layout in LAYOUTS:
         if rows := layout(folder, columns):
-            for file, cause in folder.passed_over.items():
-                if _is_expected_to_hold_captions(file, folder):
-                    log.warning("passed over %s", cause)
+            for file in _unread_caption_files(folder):
+                log.warning("passed over %s", folder.passed_over[file])
             return folder, merge_repeated_photos(rows)
     message = (
         f"{path}: found {len(folder.photos)} photo(s) but no captions for them. Add a "
@@ -125,7 +120,8 @@ def find_captions(path: Path, columns: Columns) -> tuple[DatasetFolder, list[Row
     )
     if len({photo.parent for photo in folder.photos}) > 1:
         message += f". If each folder shows one thing, run: capnet caption PHOTOS --names {path}"
-    files = sorted(folder.passed_over, key=lambda f: not _is_expected_to_hold_captions(f, folder))
+    unread = set(_unread_caption_files(folder))
+    files = sorted(folder.passed_over, key=lambda file: file not in unread)
     reasons = [folder.passed_over[file] for file in files[:_MAX_REASONS]]
     reasons += list(filter(None, map(advice_on_unread, folder.files)))[:_MAX_REASONS]
     raise NotCaptionsError("\n  ".join([message, *reasons]))
@@ -134,16 +130,21 @@ def find_captions(path: Path, columns: Columns) -> tuple[DatasetFolder, list[Row
 def _from_file(path: Path, columns: Columns) -> tuple[DatasetFolder, list[Row | BadRow]]:
     rows = read_caption_file(path, columns)
     folder = DatasetFolder(path.parent)
-    if any(isinstance(row, Row) and row.photo for row in rows):  # a shard holds its own photos
+    if any(row.photo for row in good_rows(rows)):  # a shard holds its own photos
         return folder, merge_repeated_photos(rows)
     if not folder.photos:  # annotations/captions.json, with the photos beside that folder
         folder = DatasetFolder(Path(os.path.normpath(path.parent / "..")))
     return folder, _with_split_lists(rows, folder)
 
 
-def _is_expected_to_hold_captions(file: Path, folder: DatasetFolder) -> bool:
-    is_a_split = file.suffix.lower() != ".txt" and folder.split_of_file(Path(file.name))
-    return file != folder.root and bool(_NAMED_AS_CAPTIONS.search(file.name) or is_a_split)
+def _unread_caption_files(folder: DatasetFolder) -> list[Path]:
+    """The files that were passed over, though their names suggest captions or a split."""
+    unread = []
+    for file in folder.passed_over:
+        is_a_split = file.suffix.lower() != ".txt" and folder.split_of_file(Path(file.name))
+        if file != folder.root and (_NAMED_AS_CAPTIONS.search(file.name) or is_a_split):
+            unread.append(file)
+    return unread
 
 
 def _caption_files(folder: DatasetFolder) -> list[Path]:
@@ -168,15 +169,13 @@ def _read_files(files: list[Path], folder: DatasetFolder, columns: Columns) -> l
         if any(outer in all_files and same_content([file, outer]) for outer in above):
             continue  # Kaggle's Flickr30k holds a second copy of itself
         try:
-            rows = _with_splits(
-                read_caption_file(file, columns), folder.split_of_file(file), folder
-            )
+            rows = _rows_of(file, folder, columns)
         except CapnetError as error:
             if _NAMED_AS_CAPTIONS.search(file.name) and not isinstance(error, NotCaptionsError):
                 raise
             folder.passed_over[file] = str(error)
             continue
-        located = folder.locate([row for row in rows if isinstance(row, Row)])
+        located = folder.locate(good_rows(rows))
         photos = [photo for photo in located if isinstance(photo, Path)]
         # References need no photos, so a folder without any may still hold captions.
         if not photos and (folder.photos or has_shards):
@@ -190,6 +189,10 @@ def _read_files(files: list[Path], folder: DatasetFolder, columns: Columns) -> l
                 )
         all_rows += rows
     return all_rows
+
+
+def _rows_of(file: Path, folder: DatasetFolder, columns: Columns) -> list[Row | BadRow]:
+    return _with_splits(read_caption_file(file, columns), folder.split_of_file(file), folder)
 
 
 def _with_splits(

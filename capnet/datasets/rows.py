@@ -1,6 +1,7 @@
 """What every reader of caption files gives: one row for each caption, with its place."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -8,6 +9,9 @@ from typing import Self
 from capnet.errors import CapnetError
 from capnet.text.tokens import MAX_CAPTION_WORDS, check_length, without_markers
 
+log = logging.getLogger(__name__)
+
+_MAX_WARNINGS = 20
 SPLITS = ("train", "dev", "test")
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
@@ -58,8 +62,12 @@ class BadRow:
 RowStream = Iterator[Row | BadRow]
 
 
-def split_named(value: object, where: str) -> str | None:
-    name = "" if value is None else str(value).strip().lower()
-    if name and name not in SPLIT_NAMES:
-        raise CapnetError(f"{where}: the split is {value!r}, not train, dev (or val) or test")
-    return SPLIT_NAMES.get(name)
+def good_rows(rows: Iterable[Row | BadRow]) -> list[Row]:
+    return [row for row in rows if isinstance(row, Row)]
+
+
+def warn_of(problems: Sequence[str]) -> None:
+    for problem in problems[:_MAX_WARNINGS]:
+        log.warning("%s", problem)
+    if len(problems) > _MAX_WARNINGS:
+        log.warning("and %d more like these", len(problems) - _MAX_WARNINGS)

@@ -4,9 +4,8 @@ from pathlib import Path
 
 from capnet.datasets.cells import unquoted
 from capnet.datasets.columns import Columns
-from capnet.datasets.dataset import warn_of
 from capnet.datasets.files import read_caption_file
-from capnet.datasets.rows import BadRow, NotCaptionsError, Row
+from capnet.datasets.rows import BadRow, NotCaptionsError, Row, warn_of
 from capnet.errors import CapnetError
 from capnet.photos.packed import SHARD_SUFFIXES
 from capnet.storage.files import read_text
@@ -15,7 +14,7 @@ from capnet.storage.files import read_text
 def read_texts(
     path: Path, image_column: str | None = None, caption_column: str | None = None
 ) -> tuple[list[tuple[str, ...]], int]:
-    """The training captions of each absent photo, and how many rows were named and left out.
+    """The training captions, grouped by photo, and how many rows were skipped with a warning.
 
     The file is any caption file, whose ids say which captions go together, or has one caption a
     line: a `.txt` file, or a table with only a `caption` column.

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from capnet.datasets.columns import Columns
-from capnet.datasets.dataset import warn_of
 from capnet.datasets.files import read_caption_file
-from capnet.datasets.photo_names import NameIndex
-from capnet.datasets.rows import BadRow, Row
+from capnet.datasets.folder import NameIndex
+from capnet.datasets.rows import BadRow, good_rows, warn_of
 from capnet.errors import CapnetError, PhotoError
 from capnet.metrics.chair import ObjectFinder, chair
-from capnet.metrics.meteor import METEOR
 from capnet.metrics.segments import Metric, Segment, mean_of
 from capnet.storage.files import read_text
 
@@ -28,6 +26,24 @@ class MetricOptions:
     synonyms: str | os.PathLike[str] | None = None
     device: str | None = None
     no_cache: bool = False
+
+
+def meteor(options: MetricOptions) -> Metric:
+    """NLTK's METEOR (Banerjee and Lavie 2005), times 100: the mean over the captions."""
+
+    def of_each(segments: Sequence[Segment]) -> list[float]:
+        from nltk import corpus
+        from nltk.translate.meteor_score import meteor_score
+
+        wordnet = corpus.wordnet
+        try:
+            wordnet.synsets("photo")
+        except LookupError as error:
+            advice = "METEOR needs WordNet. Run: python -m nltk.downloader wordnet"
+            raise CapnetError(advice) from error
+        return [100 * meteor_score(s.references, s.caption, wordnet=wordnet) for s in segments]
+
+    return mean_of("meteor", "METEOR", of_each)
 
 
 def similarity(options: MetricOptions) -> Metric:
@@ -69,7 +85,7 @@ def chair_of_objects(options: MetricOptions) -> Metric:
 
 
 EXTRA_METRICS = {
-    "meteor": lambda options: METEOR,
+    "meteor": meteor,
     "chair": chair_of_objects,
     "similarity": similarity,
 }
@@ -92,8 +108,7 @@ def _read_objects(
     rows = read_caption_file(Path(source), Columns(caption="objects"))
     warn_of([str(row) for row in rows if isinstance(row, BadRow)])
     by_photo: dict[str, list[str]] = {}
-    for row in rows:
-        if isinstance(row, Row):
-            names = map(str.strip, re.split("[|,;]", row.caption))
-            by_photo.setdefault(row.image, []).extend(filter(None, names))
+    for row in good_rows(rows):
+        names = map(str.strip, re.split("[|,;]", row.caption))
+        by_photo.setdefault(row.image, []).extend(filter(None, names))
     return by_photo

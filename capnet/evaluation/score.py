@@ -8,17 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from capnet.datasets.columns import Columns
-from capnet.datasets.dataset import warn_of
 from capnet.datasets.files import read_caption_file
-from capnet.datasets.folder import DatasetFolder
+from capnet.datasets.folder import DatasetFolder, NameIndex, false_claims
 from capnet.datasets.hub import local_path
 from capnet.datasets.layouts import find_captions
-from capnet.datasets.parquet import merge_repeated_photos
-from capnet.datasets.photo_names import NameIndex, false_claims
-from capnet.datasets.rows import BadRow, NotCaptionsError, Row
+from capnet.datasets.rows import BadRow, NotCaptionsError, Row, good_rows, warn_of
+from capnet.datasets.shards import merge_repeated_photos
 from capnet.errors import CapnetError
 from capnet.evaluation.extra_metrics import MetricOptions, Objects, extra_metrics
-from capnet.metrics import Metric, Scores, score_captions
+from capnet.metrics import Scores, score_captions
 
 # A caption file or a dataset; a dict by image; or a list.
 Captions = str | os.PathLike[str] | Mapping[Any, Any] | Iterable[Any]
@@ -26,11 +24,13 @@ Captions = str | os.PathLike[str] | Mapping[Any, Any] | Iterable[Any]
 
 @dataclass(frozen=True)
 class _Reading:
+    """The captions or the references, from wherever they were given."""
+
     name: str  # for messages
     rows: list[Row]
     problems: list[str]
     columns: Columns  # those of the user's that the file has
-    refusal: CapnetError | None = None  # why it could not be read with all of them
+    refusal: CapnetError | None = None  # the error from reading it with all of the user's columns
     root: Path | None = None  # the folder that its photos are under
     is_list: bool = False  # if so, it names no images
 
@@ -57,46 +57,29 @@ def score(
         raise CapnetError("these scores need references; only CHAIR and the similarity do not")
     columns = Columns(image_column, caption_column)
     candidates = _read(captions, columns, "the captions")
-    if references is None:
-        scored, _ = _one_each(candidates.rows, candidates.rows, candidates.name)
-        return _scores(scored, {}, candidates, candidates.problems, bleu, extra)
-    truth = _read(references, columns, "the references")
-    if truth.is_list:
-        candidates = _by_position(candidates, truth)
-    image_is_used = image_column in (candidates.columns.image, truth.columns.image)
-    caption_is_used = caption_column in (candidates.columns.caption, truth.columns.caption)
-    if truth.refusal and not (image_is_used and caption_is_used):
-        raise truth.refusal
-
     by_image: dict[str, list[str]] = defaultdict(list)
-    for row in truth.rows:
-        if row.caption.strip():
-            by_image[row.image].append(row.caption)
-    referenced = [row for row in truth.rows if row.image in by_image]
-    scored, unmatched = _one_each(candidates.rows, referenced, truth.name)
+    if references is None:
+        truth = replace(candidates, problems=[])  # only to name the images and find their photos
+        known = truth.rows
+    else:
+        truth = _read(references, columns, "the references")
+        if truth.is_list:
+            candidates = _by_position(candidates, truth)
+        _check_columns_are_used(columns, candidates, truth)
+        for row in truth.rows:
+            if row.caption.strip():
+                by_image[row.image].append(row.caption)
+        known = [row for row in truth.rows if row.image in by_image]
+
+    scored, unmatched = _one_each(candidates.rows, known, truth.name)
     problems = candidates.problems + truth.problems + unmatched
-    if not scored:
-        warn_of(problems)
-        raise CapnetError(f"{candidates.name}: none of its images has a reference in {truth.name}")
-    return _scores(scored, by_image, truth, problems, bleu, extra)
-
-
-def _scores(
-    scored: Mapping[str, Row],
-    references: Mapping[str, list[str]],
-    truth: _Reading,
-    problems: list[str],
-    bleu: str,
-    extra: Sequence[Metric],
-) -> Scores:
-    """`truth` tells where the photos lie."""
     warn_of(problems)
-    images = sorted(scored)  # so that the order of lines cannot move the intervals
-    photos = _photos([scored[image] for image in images], images, truth) if extra else None
-    texts = [scored[image].caption for image in images]
-    scores = score_captions(
-        texts, [references.get(i, []) for i in images], bleu, None, extra, photos
-    )
+    if references is not None and not scored:
+        raise CapnetError(f"{candidates.name}: none of its images has a reference in {truth.name}")
+    scored = dict(sorted(scored.items()))  # so that the order of lines cannot move the intervals
+    texts = [row.caption for row in scored.values()]
+    photos = _photos(scored, truth) if extra else None
+    scores = score_captions(texts, [by_image[i] for i in scored], bleu, extra=extra, photos=photos)
     return replace(scores, skipped=len(problems))
 
 
@@ -109,10 +92,17 @@ def captions_for(path: Path, photos: Sequence[Path], root: Path) -> list[str | N
     return [scored[name].caption if name in scored else None for name in names]
 
 
+def _check_columns_are_used(named: Columns, candidates: _Reading, truth: _Reading) -> None:
+    image_is_used = named.image in (candidates.columns.image, truth.columns.image)
+    caption_is_used = named.caption in (candidates.columns.caption, truth.columns.caption)
+    if truth.refusal and not (image_is_used and caption_is_used):
+        raise truth.refusal
+
+
 def _one_each(
     rows: list[Row], references: list[Row], source: str
 ) -> tuple[dict[str, Row], list[str]]:
-    """By the references' name for its image, each of `rows`; and what is wrong with the rest."""
+    """`rows` by the name that the references give each image, and why the rest match none."""
     scored: dict[str, Row] = {}
     problems = []
     for row, matches in zip(rows, _match(rows, references), strict=True):
@@ -127,14 +117,14 @@ def _one_each(
     return scored, problems
 
 
-def _photos(rows: list[Row], images: list[str], truth: _Reading) -> list[str]:
+def _photos(scored: Mapping[str, Row], truth: _Reading) -> list[str]:
     """Each caption's photo: at its own path, or where its references lie, or else just its name."""
-    paths = [row.photo or Path(row.image) for row in rows]
+    paths = [row.photo or Path(row.image) for row in scored.values()]
     if not truth.root or all(map(os.path.isfile, paths)):
         return list(map(str, paths))
     by_image = {row.image: row for row in truth.rows}
-    located = DatasetFolder(truth.root).locate([by_image[image] for image in images])
-    return [str(p) if isinstance(p, Path) else i for p, i in zip(located, images, strict=True)]
+    located = DatasetFolder(truth.root).locate([by_image[image] for image in scored])
+    return [str(p) if isinstance(p, Path) else i for p, i in zip(located, scored, strict=True)]
 
 
 def _match(rows: list[Row], references: list[Row]) -> list[list[str]]:
@@ -143,11 +133,7 @@ def _match(rows: list[Row], references: list[Row]) -> list[list[str]]:
     exact = {row.image_id: row.image for row in references} | names
     index = NameIndex(names)
     matches = [[exact[r.image]] if r.image in exact else index.matches(r.image) for r in rows]
-    claims: dict[str, set[str]] = defaultdict(set)
-    for row, images in zip(rows, matches, strict=True):
-        if len(images) == 1:
-            claims[images[0]].add(row.image)
-    refused = {name for image, names in claims.items() for name in false_claims(names, image)}
+    refused = false_claims(rows, matches, str)
     return [[] if r.image in refused else images for r, images in zip(rows, matches, strict=True)]
 
 
@@ -161,7 +147,7 @@ def _read(given: Captions, columns: Columns, name: str) -> _Reading:
     if records and (fields := columns.find(records)):  # such as COCO's results
         rows = list(fields.read(((f"entry {key}", value) for key, value in entries), Path(name)))
         problems = [str(row) for row in rows if isinstance(row, BadRow)]
-        return _Reading(name, [row for row in rows if isinstance(row, Row)], problems, columns)
+        return _Reading(name, good_rows(rows), problems, columns)
     is_list, good = not isinstance(given, Mapping), []
     for key, value in entries:
         texts = [] if value is None else value if isinstance(value, list | tuple) else [value]
@@ -190,36 +176,33 @@ def _by_position(candidates: _Reading, truth: _Reading) -> _Reading:
 def _read_path(path: Path, columns: Columns) -> _Reading:
     """With both of the named columns, or else with as many of them as the file has."""
     attempts = [columns, Columns(caption=columns.caption), Columns(image=columns.image), Columns()]
-    errors: list[CapnetError] = []
-    for attempt in dict.fromkeys(sorted(attempts, key=lambda c: [c.image, c.caption].count(None))):
+    is_dataset = os.path.isdir(path)
+    root = path if is_dataset else path.parent
+    refusals: list[CapnetError] = []
+    for attempt in dict.fromkeys(attempts):
         try:
-            rows = _rows(path, attempt)
+            if is_dataset:
+                _, rows = find_captions(path, attempt)
+            else:
+                rows = merge_repeated_photos(read_caption_file(path, attempt))
         except NotCaptionsError as error:
-            errors.append(error)
-        else:
-            good = [row for row in rows if isinstance(row, Row)]
-            problems = [str(row) for row in rows if isinstance(row, BadRow)]
-            root = path if os.path.isdir(path) else path.parent
-            return _Reading(str(path), good, problems, attempt, errors[0] if errors else None, root)
-    raise errors[0]
+            refusals.append(error)
+            continue
+        good = _with_folders(good_rows(rows), root, is_dataset)
+        problems = [str(row) for row in rows if isinstance(row, BadRow)]
+        return _Reading(str(path), good, problems, attempt, refusals[0] if refusals else None, root)
+    raise refusals[0]
 
 
-def _rows(path: Path, columns: Columns) -> list[Row | BadRow]:
-    """A name that repeats from folder to folder, or from shard to shard, gets its folder."""
-    if os.path.isdir(path):
-        root, rows = path, find_captions(path, columns)[1]
-    else:
-        root, rows = path.parent, merge_repeated_photos(read_caption_file(path, columns))
+def _with_folders(rows: list[Row], root: Path, is_dataset: bool) -> list[Row]:
+    """Name by its path from `root` each photo of a dataset, and any whose name is not unique."""
     places: dict[str, set[Path]] = defaultdict(set)
     for row in rows:
-        if isinstance(row, Row):
-            places[row.image].add(row.photo or row.file)
-
-    def full_name(row: Row) -> str:
+        places[row.image].add(row.photo or row.file)
+    named = []
+    for row in rows:
         photo = row.photo or row.file.parent / row.image
-        is_beside = root == path and os.path.isfile(photo)
-        return (
-            os.path.relpath(photo, root) if is_beside or len(places[row.image]) > 1 else row.image
-        )
-
-    return [replace(row, image=full_name(row)) if isinstance(row, Row) else row for row in rows]
+        if len(places[row.image]) > 1 or (is_dataset and os.path.isfile(photo)):
+            row = replace(row, image=os.path.relpath(photo, root))
+        named.append(row)
+    return named

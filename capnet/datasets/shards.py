@@ -1,4 +1,4 @@
-"""Parquet files: with the photos inside, as the hub stores them, or naming photos as tables do."""
+"""Tar shards, and Parquet files, which hold their photos or name them as tables do."""
 
 import hashlib
 import re
@@ -7,15 +7,54 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
+from capnet.datasets.beside_photos import find_sidecars, read_sidecars
 from capnet.datasets.columns import SAMPLED_RECORDS, Columns, without_discarded
 from capnet.datasets.rows import BadRow, Row, RowStream
 from capnet.datasets.values import Record, field_value, photo_name_in
 from capnet.errors import CapnetError, reason
 from capnet.photos.find import is_photo_name
 from capnet.photos.load import is_photo_content
-from capnet.photos.packed import cell_bytes, cell_path, open_parquet
+from capnet.photos.packed import cell_bytes, cell_path, open_parquet, read_packed, tar_index
+from capnet.storage.files import decode_text
 
 _BATCH_ROWS = 32
+
+
+def read_tar(shard: Path, columns: Columns) -> RowStream:
+    """A named image column is the ending of the photos' names, as in `jpg` or `left.png`."""
+
+    def read(file: Path) -> str:
+        text, _ = decode_text(read_packed(shard, file), file)
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+
+    files, damage = tar_files(shard)
+    if damage:
+        yield damage
+    if columns.image is not None:
+        ending = f".{columns.image}".lower()
+        files = [f for f in files if f.name.lower().endswith(ending) or not is_photo_name(f.name)]
+    if sidecars := find_sidecars(files):
+        yield from read_sidecars(sidecars, read, columns, shard)
+    elif not damage:
+        endings = dict.fromkeys(file.name.partition(".")[2] for file in tar_files(shard)[0])
+        raise columns.unclear(shard, [endings])
+
+
+def tar_files(shard: Path) -> tuple[list[Path], BadRow | None]:
+    """The members that are not hidden, and any damage that cuts the list short."""
+    try:
+        index = tar_index(shard)
+    except OSError as error:
+        return [], BadRow(str(shard), f"cannot read: {reason(error)}")
+    files = [shard / name for name in index.members if name and "/." not in f"/{name}"]
+    return files, BadRow(str(shard), index.damage) if index.damage else None
+
+
+def tar_photos(shard: Path) -> Iterator[Path]:
+    files, damage = tar_files(shard)
+    yield from (file for file in files if is_photo_name(file.name))
+    if damage:
+        raise CapnetError(damage.cause)
 
 
 def read_parquet(path: Path, columns: Columns) -> RowStream:
@@ -28,10 +67,8 @@ def read_parquet(path: Path, columns: Columns) -> RowStream:
         if fields.image and (content := cell_bytes(field_value(record, fields.image))):
             number = int(place.removeprefix("row "))
             photo, digest = _packed(path, record, fields.image, number, content)
-            for row in replace(fields, image=None).rows(record, path, place):
-                if isinstance(row, Row):
-                    row = replace(row, image=photo.name, photo=photo, digest=digest)
-                yield row
+            for row in fields.rows(record, path, place, photo):
+                yield replace(row, digest=digest) if isinstance(row, Row) else row
         else:
             yield from fields.rows(record, path, place)
 
@@ -59,7 +96,7 @@ def _packed(
 
 
 def merge_repeated_photos(rows: list[Row | BadRow]) -> list[Row | BadRow]:
-    """Some datasets hold a photo again for each of its captions. Its first copy stands for all."""
+    """Some datasets hold a photo again for each of its captions. All get the first copy."""
     first_rows: dict[tuple[bytes, str | None], Row] = {}
     merged = []
     for row in rows:
