@@ -11,12 +11,11 @@ import numpy as np
 
 from capnet.datasets import Example, load_dataset
 from capnet.datasets.dataset import check_limit, subset, warn_if_trained_on
-from capnet.errors import CapnetError, PhotoError
+from capnet.errors import CapnetError, PhotoError, optional
 from capnet.evaluation.extra_metrics import MetricOptions, Objects, extra_metrics
 from capnet.evaluation.systems import open_systems
-from capnet.metrics import Scores, score_captions, segments_of
-from capnet.metrics.segments import interval_95
-from capnet.metrics.significance import cider_resamples, ter_by_group, wilcoxon
+from capnet.metrics import CIDER, TER, Scores, score_captions, segments_of
+from capnet.metrics.segments import Numbers, bootstrap_sums, interval_95, sum_by_group
 from capnet.news.stories import has_articles, usable
 from capnet.photos.load import load_photo, photo_digest
 from capnet.runtime.devices import pick_device
@@ -87,9 +86,13 @@ def compare(
             methods[name] = system.methods[name]
     captions[EMPTY] = [""] * len(examples)
 
-    segments = {name: segments_of(texts, references) for name, texts in captions.items()}
-    ter = {name: ter_by_group(segments[name], articles) for name in captions}
-    cider = {name: cider_resamples(segments[name], articles) for name in captions}
+    ter: dict[str, Numbers] = {}  # of each image, or each article, whose images are not independent
+    cider: dict[str, Numbers] = {}  # on the same resamples for all, so that differences are paired
+    for name, texts in captions.items():
+        segments = segments_of(texts, references)
+        ter[name] = TER.scores(sum_by_group(TER.statistics(segments), articles))["ter"]
+        resamples = bootstrap_sums(sum_by_group(CIDER.statistics(segments), articles))
+        cider[name] = CIDER.scores(resamples)["cider"]
     baselines = [name for name, method in methods.items() if method in ("lead", "kl", "js")]
     skipped = dataset.skipped + len(in_split) - len(examples)
     table = {}
@@ -116,6 +119,13 @@ def shuffled_order(groups: Sequence[object]) -> list[int]:
     return [donors[i] for i in range(len(groups))]
 
 
+def wilcoxon(first: Numbers, second: Numbers) -> float:
+    """The two-sided p of Wilcoxon's signed-rank test."""
+    if np.array_equal(first, second):
+        return 1.0
+    return float(optional("scipy.stats", "news").wilcoxon(first, second).pvalue)
+
+
 def _marks(method: str | None, p_by_baseline: list[tuple[str, float]]) -> str:
     marks = ""
     for mark, baselines in (("*", ("lead",)), ("\u2020", ("kl", "js"))):
@@ -126,7 +136,7 @@ def _marks(method: str | None, p_by_baseline: list[tuple[str, float]]) -> str:
 
 
 def _readable(examples: Sequence[Example]) -> list[Example]:
-    """Every system is scored on the same photos, so one that is unreadable leaves for all."""
+    """Every system is scored on the same photos, so an unreadable one is dropped for all."""
     kept = []
     for example in examples:
         try:

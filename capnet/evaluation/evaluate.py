@@ -69,19 +69,19 @@ def evaluate(
             raise CapnetError(f"{data}: no photo of the {split} split can be read")
         if writer:
             writer.write(caption for _, caption in results)
+    scored = [example for example, _ in results]
     captions = [caption.text for _, caption in results]
-    scored = [(example, photo_digest(example.photo)) for example, _ in results]
-    warn_if_trained_on(captioner.model.trained_on, scored, "the model")
-    references = [example.captions for example, _ in scored]
-    photos = [str(example.photo) for example, _ in scored]
+    with_digests = [(example, photo_digest(example.photo)) for example in scored]
+    warn_if_trained_on(captioner.model.trained_on, with_digests, "the model")
+    references = [example.captions for example in scored]
+    photos = [str(example.photo) for example in scored]
     scores = score_captions(captions, references, bleu, extra=extra, photos=photos)
     signature = f"{scores.signature}|split:{split}|{request}" + (f"|speed:{speed}" if speed else "")
     signature += f"|limit:{limit}" if limit else ""
     skipped = dataset.skipped + len(examples) - len(captions)
     scores = replace(scores, signature=signature, skipped=skipped)
     if report:
-        page = _report(scores, captions, [example for example, _ in scored])
-        write_bytes(Path(report), page.encode())
+        write_bytes(Path(report), _report(scores, captions, scored).encode())
     return scores
 
 

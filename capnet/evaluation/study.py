@@ -1,5 +1,6 @@
 """A study: every combination of some settings, trained with several seeds, in one table."""
 
+import io
 import itertools
 import json
 import logging
@@ -11,12 +12,14 @@ from typing import Any
 from urllib.parse import quote
 
 import pandas
+from matplotlib.figure import Figure
+from tabulate import tabulate
 
 from capnet.errors import CapnetError
 from capnet.evaluation.evaluate import evaluate
-from capnet.evaluation.study_report import RESULT_FILES, write_report
+from capnet.outputs.lines import spreadsheet_text
 from capnet.storage.configs import load_config
-from capnet.storage.writing import check_writable
+from capnet.storage.writing import check_writable, write_bytes
 from capnet.training import train
 from capnet.training.config import Config
 
@@ -24,6 +27,10 @@ log = logging.getLogger(__name__)
 
 _DECODING = "decoding."
 _MOST_ROWS = 1000
+_RESULT_FILES = ("study.csv", "study.md", "study.tex", "study.png")
+_COLUMNS = {"bleu4": "BLEU-4", "rouge_l": "ROUGE-L", "cider": "CIDEr", "mean_length": "Length"}
+
+Groups = list[tuple[tuple[str, ...], pandas.DataFrame]]  # each combination's values, and its runs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,13 +55,13 @@ def study(
     caption_column: str | None = None,
     limit: int | None = None,
 ) -> StudyResult:
-    """`vary` has the values of each dotted key. A study that is there already goes on.
+    """`vary` has the values of each dotted key. A study already in `out` is resumed.
 
     A decoding key is applied when a model is scored, so it trains nothing again.
     """
     vary, overrides, folder = dict(vary or {}), dict(overrides or {}), Path(out)
     first_seed = _check(config, vary, seeds, overrides).seed
-    for name in RESULT_FILES:
+    for name in _RESULT_FILES:
         check_writable(folder / name, (folder / "runs").is_dir(), "another `out`")
     shared: dict[str, Any] = {
         "device": device,
@@ -78,7 +85,7 @@ def study(
                 varied = {key: _text((training | decoding)[key]) for key in vary}
                 facts = {"parameters": trained.parameters, "best_epoch": trained.best_epoch}
                 rows.append(varied | {"seed": seed, "run": run.name} | facts | scores.values)
-            table = write_report(pandas.DataFrame(rows), list(vary), folder)
+            table = _write_report(pandas.DataFrame(rows), list(vary), folder)
     return StudyResult(folder=folder, runs=pandas.DataFrame(rows), table=table, skipped=skipped)
 
 
@@ -116,3 +123,51 @@ def _text(value: Any) -> str:
 
 def _folder_name(settings: Mapping[str, Any]) -> str:
     return ",".join(f"{key}={quote(_text(value), safe='')}" for key, value in settings.items())
+
+
+def _write_report(runs: pandas.DataFrame, keys: Sequence[str], folder: Path) -> str:
+    """Write a row for each run, and the mean and spread over seeds as tables and a plot.
+
+    `keys` are the columns that were varied. Returns the Markdown table.
+    """
+    groups: Groups = list(runs.groupby(list(keys), sort=False)) if keys else [((), runs)]
+    headers = [*keys, "Seeds", "Parameters", *_COLUMNS.values()]
+    rows = [
+        [*values, str(len(own)), f"{own.parameters.mean() / 1e6:.2f} M"]
+        + [_mean_and_deviation(own[name].astype(float)) for name in _COLUMNS]
+        for values, own in groups
+    ]
+    escaped = [[cell.replace("|", r"\|") for cell in row] for row in rows]
+    markdown = tabulate(escaped, headers, "github", disable_numparse=True)
+    latex = tabulate(rows, headers, "latex_booktabs", disable_numparse=True).replace("±", r"$\pm$")
+    cells = runs.assign(**{key: runs[key].map(spreadsheet_text) for key in keys})
+    contents = (
+        cells.to_csv(index=False, lineterminator="\n", float_format="%.4f").encode(),
+        f"{markdown}\n".encode(),
+        f"{latex}\n".encode(),
+        _plot(groups),
+    )
+    for name, content in zip(_RESULT_FILES, contents, strict=True):
+        write_bytes(folder / name, content)
+    return markdown
+
+
+def _mean_and_deviation(scores: pandas.Series) -> str:
+    """The sample's standard deviation, which one seed does not have."""
+    return f"{scores.mean():.1f}" + (f" ± {scores.std():.1f}" if len(scores) > 1 else "")
+
+
+def _plot(groups: Groups) -> bytes:
+    figure = Figure(figsize=(7, 1.2 + 0.35 * len(groups)), dpi=120, layout="constrained")
+    axes = figure.add_subplot()
+    for place, (_, own) in enumerate(groups):
+        ciders = own.cider.astype(float)
+        axes.errorbar(ciders.mean(), place, xerr=ciders.std(), fmt="o", color="C0", capsize=4)
+        axes.plot(ciders, [place] * len(ciders), "|", color="black")
+    labels = [", ".join(values) for values, _ in groups]
+    axes.set_yticks(range(len(groups)), labels, parse_math=False)
+    axes.set_ylim(len(groups) - 0.5, -0.5)
+    axes.set_xlabel("CIDEr: each seed, and their mean and standard deviation")
+    axes.grid(axis="x", alpha=0.3)
+    figure.savefig(picture := io.BytesIO(), format="png")
+    return picture.getvalue()

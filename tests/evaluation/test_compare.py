@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 import capnet
-from capnet.evaluation.compare import shuffled_order
+from capnet.evaluation.compare import shuffled_order, wilcoxon
 from capnet.metrics import score_captions
-from capnet.metrics.significance import wilcoxon
 from capnet.news.model import METHODS
 from tests.support import write_csv
 
