@@ -28,6 +28,10 @@ class Findings:
     images: list[MissingAlt]
     prose: str = ""  # the page's words, without code
 
+    def images_from(self, start: int) -> list[MissingAlt]:
+        """With their offsets in the whole page, if only a part from `start` on was read."""
+        return [replace(image, offset=start + image.offset) for image in self.images]
+
 
 def as_control(image: MissingAlt) -> MissingAlt:
     """For an image that is all that a link or a button holds."""

@@ -71,7 +71,6 @@ def image_tags(text: str) -> Iterator[ImageTag]:
 
 
 def _value(written: str | None) -> str:
-    if written in (None, "{true}"):
+    if written is None or written == "{true}":
         return "true"
-    assert written
     return written[1:-1] if written[0] in "\"'" else written

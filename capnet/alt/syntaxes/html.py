@@ -2,22 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
 from capnet.alt.missing import ATTRIBUTE, BRACKETS, Findings, MissingAlt, as_control
 from capnet.alt.sites import Site
-from capnet.alt.syntaxes.marks import (
-    MARK,
-    Edit,
-    Placeholders,
-    edited,
-    front_matter,
-    without_placeholders,
-)
-from capnet.alt.syntaxes.templates import template_edits
+from capnet.alt.syntaxes.marks import MARK, MarkedCopy, without_placeholders
+from capnet.alt.syntaxes.templates import hide_templates
 
 _TAG = re.compile(r"<img(?=[\s/>{])", re.IGNORECASE | re.ASCII)
 _ALT = re.compile(r"(\A\W*+|[:.])alt\W*\Z")  # also as templates bind it: :alt, [alt], th:alt
@@ -26,31 +19,21 @@ _BRACKETS_MARK = re.compile(rf"{MARK}b(\d+)\s*")
 _SETTLED_BY_BRACES = re.compile(
     r"""\{[^}]*?\b(alt\s*=|role=["']?(presentation|none)|aria-hidden=["']?true)"""
 )
-_TAG_IN_SETTING = re.compile(r"""<img\s(?![^<>]*\balt\s*=)(?:[^<>]*?src=\\?["']?([^\s"'\\>]*))?""")
 _CODE = ("code", "pre")
 _VOID = frozenset("area base br col embed hr img input link meta source track wbr".split())
 
 
 def find(text: str, site: Site) -> Findings:
-    placeholders = Placeholders()
-    edits = [*front_matter_edits(text, placeholders), *template_edits(text, placeholders)]
-    return read_marked(edited(text, [*edits, *tag_marks(text)]), placeholders)
+    copy = MarkedCopy(text)
+    hide_templates(copy)
+    mark_tags(copy)
+    return read_marked(copy.text(), copy)
 
 
-def tag_marks(text: str) -> Iterator[Edit]:
-    for tag in _TAG.finditer(text):
-        yield Edit(*tag.span(), f"{tag[0]} {MARK}={tag.end()} ")
-
-
-def front_matter_edits(text: str, placeholders: Placeholders) -> Iterator[Edit]:
-    """It is not part of the page, but themes print settings such as `excerpt`, tags and all."""
-    if settings := front_matter(text):
-        obstacle = "in the front matter, which is not changed"
-        words = [
-            placeholders.word("", MissingAlt(tag.start(), tag[1] or "", obstacle=obstacle))
-            for tag in _TAG_IN_SETTING.finditer(settings)
-        ]
-        yield Edit(0, len(settings), " ".join(words) + "\n")
+def mark_tags(copy: MarkedCopy) -> None:
+    """Give each `<img` an attribute that holds its offset in the page."""
+    for tag in _TAG.finditer(copy.original):
+        copy.replace(*tag.span(), f"{tag[0]} {MARK}={tag.end()} ")
 
 
 def needs_alt(attributes: Mapping[str, str]) -> bool:
@@ -64,10 +47,11 @@ def _has(attributes: Mapping[str, str], name: str) -> bool:
     return any(name in attribute for attribute in attributes)
 
 
-def read_marked(marked: str, placeholders: Placeholders) -> Findings:
-    finder = _ImageFinder(placeholders)
+def read_marked(html: str, copy: MarkedCopy) -> Findings:
+    """`html` is the text of `copy`, rendered if it is Markdown."""
+    finder = _ImageFinder(copy)
     try:
-        finder.feed(marked + "<br>")  # text is handed over only when a tag follows it
+        finder.feed(html + "<br>")  # text is handed over only when a tag follows it
     except (AssertionError, ValueError) as error:
         raise ValueError(f"not HTML: {error}") from error
     images = {image.offset: image for image in finder.images}
@@ -78,11 +62,11 @@ def read_marked(marked: str, placeholders: Placeholders) -> Findings:
 class _ImageFinder(HTMLParser):
     CDATA_CONTENT_ELEMENTS = ("script", "style", "textarea", "title", "xmp")  # type: ignore[misc]
 
-    def __init__(self, placeholders: Placeholders) -> None:
+    def __init__(self, copy: MarkedCopy) -> None:
         super().__init__()
         self.images: list[MissingAlt] = []
         self.prose: list[str] = []
-        self._placeholders = placeholders
+        self._copy = copy
         self._base = ""
         self._open: Counter[str] = Counter()
         self._languages = [("", 0, "")]  # an element's name, its count in `_open`, its language
@@ -101,7 +85,7 @@ class _ImageFinder(HTMLParser):
                 self._languages.append((tag, self._open[tag], language))
         self._note_control(tag, attributes)
         if tag == "base":
-            self._base = self._base or self._placeholders.restored(attributes.get("href", ""))
+            self._base = self._base or self._copy.restored(attributes.get("href", ""))
         if tag == "img" and (image := self._image(attributes)):
             self._add(replace(image, language=language))
             self._follows_brackets = image.notation is BRACKETS
@@ -125,15 +109,16 @@ class _ImageFinder(HTMLParser):
             self.prose.append(data)
             if re.search(r"\w", without_placeholders(re.sub(r"\{[^{}]*\}", "", data))):
                 self._control = None
-            for image in self._placeholders.images_in(data):
+            for image in self._copy.images_in(data):
                 self._add(image)
 
     def _note_control(self, tag: str, attributes: Mapping[str, str]) -> None:
+        alt = attributes.get("alt", "").strip()
         is_link = tag in ("a", "link") and (_has(attributes, "href") or "to" in attributes)
         if is_link or tag in ("button", "summary") or attributes.get("role") in ("button", "link"):
             self._control = None if _has(attributes, "aria-label") else (tag, len(self.images))
-        elif tag == "img" and (alt := attributes.get("alt", "").strip()):
-            self._control = self._control if _BRACKETS_MARK.fullmatch(alt) else None
+        elif tag == "img" and alt and not _BRACKETS_MARK.fullmatch(alt):
+            self._control = None  # another image's alt text names it
 
     def _is_in(self, *tags: str) -> bool:
         return any(self._open[tag] for tag in tags)
@@ -145,7 +130,7 @@ class _ImageFinder(HTMLParser):
         # A page that loads its images late has a placeholder in `src`.
         source = attributes.get("data-src") or attributes.get("src")
         source = source or next(iter(attributes.get("srcset", "").split()), "").rstrip(",")
-        source = self._placeholders.restored(source)
+        source = self._copy.restored(source)
         if self._base and source and "{" not in self._base + source:
             source = urljoin(self._base, source)
         if brackets := _BRACKETS_MARK.fullmatch(attributes.get("alt", "")):

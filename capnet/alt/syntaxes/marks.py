@@ -18,6 +18,7 @@ _PLACEHOLDER = re.compile(rf"{MARK}s(\d+)s")
 _FRONT_MATTER = re.compile(
     r"""\A(---|\+\+\+)[ \t]*+(?=[\r\n]\s*+([\w#"'\[]|\1)).*?[\r\n]\1[ \t]*+(?![^\r\n])""", re.DOTALL
 )
+_TAG_IN_SETTING = re.compile(r"""<img\s(?![^<>]*\balt\s*=)(?:[^<>]*?src=\\?["']?([^\s"'\\>]*))?""")
 
 
 class Edit(NamedTuple):
@@ -27,7 +28,7 @@ class Edit(NamedTuple):
 
 
 def edited(text: str, edits: Iterable[Edit]) -> str:
-    """Of edits that overlap, the one that starts first holds, and then the longest."""
+    """Of edits that overlap, the one that starts first wins, and then the longest."""
     pieces, copied = [], 0
     for start, end, replacement in sorted(edits, key=lambda edit: (edit.start, -edit.end)):
         if start >= copied:
@@ -36,26 +37,40 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
     return "".join([*pieces, text[copied:]])
 
 
-class Placeholders:
-    """Plain words in the place of code, some of which is an image that lacks alt text."""
+class MarkedCopy:
+    """Collects edits to `original`. A placeholder is a plain word that stands for some code."""
 
-    def __init__(self) -> None:
-        self._codes: list[str] = []
-        self._images: dict[int, MissingAlt] = {}
+    def __init__(self, original: str) -> None:
+        self.original = original
+        self._edits: list[Edit] = []
+        self._codes: list[str] = []  # by the number of their placeholder, as are the images
+        self._images: list[MissingAlt | None] = []
+        # Front matter is not part of the page, but themes print settings such as `excerpt`.
+        if settings := front_matter(original):
+            obstacle = "in the front matter, which is not changed"
+            words = [
+                self.placeholder(MissingAlt(tag.start(), tag[1] or "", obstacle=obstacle))
+                for tag in _TAG_IN_SETTING.finditer(settings)
+            ]
+            self.replace(0, len(settings), " ".join(words) + "\n")
 
-    def replace(self, code: re.Match[str], image: MissingAlt | None = None) -> Edit:
-        return Edit(*code.span(), self.word(code[0], image))
+    def text(self) -> str:
+        return edited(self.original, self._edits)
 
-    def word(self, code: str, image: MissingAlt | None = None) -> str:
-        number = len(self._codes)
+    def replace(self, start: int, end: int, replacement: str) -> None:
+        self._edits.append(Edit(start, end, replacement))
+
+    def hide(self, code: re.Match[str], image: MissingAlt | None = None) -> None:
+        self.replace(*code.span(), self.placeholder(image, code[0]))
+
+    def placeholder(self, image: MissingAlt | None = None, code: str = "") -> str:
+        """`image` is the one without alt text that the code draws, if any."""
         self._codes.append(code)
-        if image:
-            self._images[number] = image
-        return f"{MARK}s{number}s"
+        self._images.append(image)
+        return f"{MARK}s{len(self._codes) - 1}s"
 
     def images_in(self, text: str) -> Iterator[MissingAlt]:
-        numbers = map(int, _PLACEHOLDER.findall(text))
-        return (self._images[number] for number in numbers if number in self._images)
+        return filter(None, (self._images[int(number)] for number in _PLACEHOLDER.findall(text)))
 
     def restored(self, text: str) -> str:
         return _PLACEHOLDER.sub(lambda word: self._codes[int(word[1])], text)

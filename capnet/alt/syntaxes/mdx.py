@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from capnet.alt.missing import ATTRIBUTE, Findings, MissingAlt
 from capnet.alt.sites import Site
 from capnet.alt.syntaxes.components import ImageTag, image_tags
-from capnet.alt.syntaxes.html import front_matter_edits, read_marked
-from capnet.alt.syntaxes.markdown import bracket_marks, parser_with_markdown_in, rendered
-from capnet.alt.syntaxes.marks import Edit, Placeholders, edited
+from capnet.alt.syntaxes.html import read_marked
+from capnet.alt.syntaxes.markdown import mark_brackets, parser_with_markdown_in, rendered
+from capnet.alt.syntaxes.marks import MarkedCopy
 
 # Comments, and code samples in a string.
 _UNSHOWN = re.compile(
@@ -24,20 +24,19 @@ _FIXED = re.compile(rf"(?:(?P<call>require|useBaseUrl)\( *)?{_STRING}(?: *\)(?:\
 
 
 def find(text: str, site: Site) -> Findings:
-    placeholders = Placeholders()
+    copy = MarkedCopy(text)
+    for code in _UNSHOWN.finditer(text):
+        copy.hide(code)
+    for label in _FOOTNOTE.finditer(text):
+        copy.replace(*label.span(), "")
+    mark_brackets(copy)
     imports = {match["name"]: match["address"] for match in _IMPORT.finditer(text)}
-    edits = [
-        *front_matter_edits(text, placeholders),
-        *map(placeholders.replace, _UNSHOWN.finditer(text)),
-        *(Edit(*label.span(), "") for label in _FOOTNOTE.finditer(text)),
-        *bracket_marks(text),
-    ]
     for tag in image_tags(text):
         if text[tag.start - 1 : tag.start] != "\\":
-            word = placeholders.word("", _missing(tag, imports))
-            edits.append(Edit(tag.start, tag.end, f" {word} "))  # or icon={word} is an attribute
+            word = copy.placeholder(_missing(tag, imports))
+            copy.replace(tag.start, tag.end, f" {word} ")  # or icon={word} is an attribute
     parser = parser_with_markdown_in(_HOLDS_MARKDOWN).disable("code")  # indenting means nothing
-    return read_marked(rendered(edited(text, edits), parser, site), placeholders)
+    return read_marked(rendered(copy.text(), parser, site), copy)
 
 
 def _missing(tag: ImageTag, imports: Mapping[str, str]) -> MissingAlt | None:

@@ -1,7 +1,7 @@
 """reStructuredText. docutils keeps no offsets, and reads only directives that it knows."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from capnet.alt.missing import Findings, MissingAlt, Notation, as_control
 from capnet.alt.sites import Site
@@ -39,10 +39,6 @@ class _Line:
 
 
 def find(text: str, site: Site) -> Findings:
-    return read(text)
-
-
-def read(text: str) -> Findings:
     lines = [_Line(line.start(), line[1]) for line in _LINE.finditer(text)]
     images, prose, number = [], [], 0
     while number < len(lines):
@@ -58,7 +54,8 @@ def read(text: str) -> Findings:
             elif name in _UNPARSED_DIRECTIVES:
                 following = _block_end(lines, number, column)
                 if name == "raw" and "html" in argument.split():
-                    images += _html_images(text, line.end, lines[following - 1].end)
+                    body = text[line.end : lines[following - 1].end]
+                    images += html.find(body, site).images_from(line.end)
         elif _COMMENT.match(rest):
             is_empty = rest == ".." and following < len(lines) and not lines[following].text.strip()
             following = following if is_empty else _block_end(lines, number, column)
@@ -73,12 +70,10 @@ def read(text: str) -> Findings:
 
 def _block_end(lines: list[_Line], number: int, column: int) -> int:
     """The first line after `number` that is not indented beyond `column`."""
-    later = range(number + 1, len(lines))
-    return next((n for n in later if _is_outside(lines[n], column)), len(lines))
-
-
-def _is_outside(line: _Line, column: int) -> bool:
-    return bool(line.text.strip()) and line.indent <= column
+    for later in range(number + 1, len(lines)):
+        if lines[later].text.strip() and lines[later].indent <= column:
+            return later
+    return len(lines)
 
 
 def _image(
@@ -102,11 +97,6 @@ def _image(
     notation = Notation(lambda text: f"\n{indent}:alt: {text}", has_entities=False)
     image = MissingAlt(last_of_address.end, "".join(address).replace("\\ ", " "), notation)
     return as_control(image) if "target" in options else image, end
-
-
-def _html_images(text: str, start: int, end: int) -> list[MissingAlt]:
-    images = html.find(text[start:end], Site()).images
-    return [replace(image, offset=start + image.offset) for image in images]
 
 
 def _images_in_cells(lines: list[_Line], number: int) -> list[MissingAlt]:

@@ -1,14 +1,13 @@
 """Template code in a page: Liquid, Jinja, Go templates and Hugo's shortcodes."""
 
 import re
-from collections.abc import Iterator
 
 from capnet.alt.missing import SHORTCODE_ARGUMENT, MissingAlt, as_control
-from capnet.alt.syntaxes.marks import Edit, Placeholders
+from capnet.alt.syntaxes.marks import MarkedCopy
 
 
 def _enclosed(opening: str, closing: str, never: str = "") -> str:
-    """It fails at the next opening, so that unclosed ones do not each read to the page's end."""
+    """A pattern that fails at the next opening, so unclosed tags do not take quadratic time."""
     stops = "|".join(filter(None, (opening, closing, never)))
     return rf"{opening}(?:(?!{stops}).)*+{closing}"
 
@@ -44,14 +43,14 @@ _IMAGE_TAG = re.compile("fig|img|image|picture|photo", re.IGNORECASE)
 IMAGE_NAME = re.compile(r"\.(?:jpe?g|png|gif|webp|avif|svg|bmp|tiff?|heic)\b", re.IGNORECASE)
 
 
-def template_edits(text: str, placeholders: Placeholders) -> Iterator[Edit]:
-    """Edits that take out code samples, comments and control flow, and hide the rest."""
+def hide_templates(copy: MarkedCopy) -> None:
+    """Take out code samples, comments and control flow, and put placeholders for the rest."""
     block_starts: dict[str, int] = {}
     is_raw = False
-    for tag in _TAG.finditer(text):
+    for tag in _TAG.finditer(copy.original):
         head = None if tag["comment"] else _NAME.match(tag[0])
         if head is None:
-            yield placeholders.replace(tag)
+            copy.hide(tag)
             continue
         name, is_statement = head["name"], tag["shortcode"] or tag[0].startswith("{%")
         if name == "raw":
@@ -61,11 +60,11 @@ def template_edits(text: str, placeholders: Placeholders) -> Iterator[Edit]:
             if not head["closes"]:
                 block_starts[name] = tag.start()
             elif name in block_starts:
-                yield Edit(block_starts.pop(name), tag.end(), placeholders.word(""))
+                copy.replace(block_starts.pop(name), tag.end(), copy.placeholder())
         if name in _CONTROL and not tag["shortcode"]:
-            yield Edit(*tag.span(), "")
+            copy.replace(*tag.span(), "")
         else:
-            yield placeholders.replace(tag, _image(tag, head) if is_run else None)
+            copy.hide(tag, _image(tag, head) if is_run else None)
 
 
 def _image(tag: re.Match[str], head: re.Match[str]) -> MissingAlt | None:
