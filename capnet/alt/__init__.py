@@ -3,14 +3,13 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from capnet.alt.addresses import image_file
 from capnet.alt.language import is_english, page_language
-from capnet.alt.missing import Findings, MissingAlt
+from capnet.alt.missing import MissingAlt
 from capnet.alt.page import Page
-from capnet.alt.sites import Site, Sites
+from capnet.alt.sites import Sites
 from capnet.alt.syntaxes import SYNTAXES, syntax_of
 from capnet.errors import CapnetError, PhotoError
 from capnet.photos.find import walk
@@ -21,14 +20,6 @@ Describe = Callable[[Sequence[Path]], Iterable[str | PhotoError]]
 
 _INSTALLED = frozenset({"node_modules", "site-packages"})
 _LONGEST_SHOWN = 200  # of an address
-
-
-@dataclass(frozen=True)
-class _ReadPage:
-    page: Page
-    findings: Findings
-    site: Site
-    given_folder: Path
 
 
 class AltTexts:
@@ -44,37 +35,27 @@ class AltTexts:
 
     def check(self, paths: Iterable[Path]) -> Iterator[str]:
         """A line for each image that lacks alt text. No image is opened."""
-
-        def listing(read: _ReadPage) -> str:
-            return "".join(
-                f"{read.page.path}:{read.page.line(image)}: no alt text: {_shown(image)}\n"
-                for image in read.findings.images
-            )
-
-        return self._each_page(paths, listing)
+        return self._each_page(paths, _listing)
 
     def diffs(self, paths: Iterable[Path], write: bool) -> Iterator[str]:
-        def fill(read: _ReadPage) -> str:
-            if not (texts := self._texts(read)):
-                return ""
-            if write:
-                read.page.save(texts)
-            diff = read.page.diff(texts)
+        def fill(page: Page) -> str:
+            texts = self._texts(page)
+            diff = page.fill(texts, write) if texts else ""
             self.filled += len(texts)
             return diff
 
         return self._each_page(paths, fill)
 
-    def _each_page(self, paths: Iterable[Path], job: Callable[[_ReadPage], str]) -> Iterator[str]:
+    def _each_page(self, paths: Iterable[Path], job: Callable[[Page], str]) -> Iterator[str]:
         for path, given_folder in self._files(paths):
             try:
-                read = self._read(path, given_folder)
-                result = job(read)
+                page = Page(path, self._sites.around(path.parent), given_folder)
+                result = job(page)
             except CapnetError as error:
                 self._skip(error)
                 continue
             self.pages += 1
-            self.missing += len(read.findings.images)
+            self.missing += len(page.findings.images)
             yield result
         if not self.pages:
             raise CapnetError(
@@ -103,6 +84,7 @@ class AltTexts:
             elif _INSTALLED.isdisjoint((below := file.relative_to(folder)).parts):
                 outputs = self._sites.around(file.parent).built
                 inside = (out for out in outputs if (top / below).is_relative_to(out))
+                # A generator's output is passed over, unless it is or holds the folder given.
                 built = next((out for out in inside if top in out.parents), None)
                 if built is None:
                     yield file
@@ -110,38 +92,27 @@ class AltTexts:
                     passed_over.add(built)
                     log.info("passed over %s, which is generated", folder / built.relative_to(top))
 
-    def _read(self, path: Path, given_folder: Path) -> _ReadPage:
-        page, site = Page(path), self._sites.around(path.parent)
-        find = syntax_of(path, site)
-        assert find
-        try:
-            return _ReadPage(page, find(page.text, site), site, given_folder)
-        except ValueError as error:
-            raise CapnetError(f"{path}: {error}") from error
-
-    def _texts(self, read: _ReadPage) -> dict[MissingAlt, str]:
-        photos = self._photos(read)
-        if new := [
-            photo for photo in dict.fromkeys(photos.values()) if photo not in self._described
-        ]:
+    def _texts(self, page: Page) -> dict[MissingAlt, str]:
+        photos = self._photos(page)
+        new = [photo for photo in dict.fromkeys(photos.values()) if photo not in self._described]
+        if new:
             self._described |= dict(zip(new, self._describe(new), strict=True))
         texts = {}
         for image, photo in photos.items():
             if isinstance(result := self._described[photo], PhotoError):
-                self._skip_image(read.page, image, result)
+                self._skip_image(page, image, result)
             else:
                 texts[image] = result
         return texts
 
-    def _photos(self, read: _ReadPage) -> dict[MissingAlt, Path]:
+    def _photos(self, page: Page) -> dict[MissingAlt, Path]:
         """The file of each image that can be filled. The others are named."""
-        page, site, photos = read.page, read.site, {}
-        if not read.findings.images:
+        if not page.findings.images:
             return {}
-        roots = [self._root] if self._root else []
-        roots += site.roots if self._root else (*site.roots, read.given_folder)
-        default_language = page_language(page.path, page.text, read.findings.prose, site)
-        for image in read.findings.images:
+        site, photos = page.site, {}
+        roots = [self._root, *site.roots] if self._root else [*site.roots, page.given_folder]
+        default_language = page_language(page)
+        for image in page.findings.images:
             obstacle = image.obstacle
             if not is_english(language := image.language or default_language):
                 obstacle = f"the page's language is {language[:20]!r}, and captions are in English"
@@ -160,6 +131,13 @@ class AltTexts:
     def _skip(self, why: object) -> None:
         self.skipped += 1
         log.warning("skipped %s", why)
+
+
+def _listing(page: Page) -> str:
+    return "".join(
+        f"{page.path}:{page.line(image)}: no alt text: {_shown(image)}\n"
+        for image in page.findings.images
+    )
 
 
 def _shown(image: MissingAlt) -> str:

@@ -46,7 +46,8 @@ def image_file(image: MissingAlt, page: Path, site: Site, roots: Sequence[Path])
         raise ValueError("a folder, not an image")
     if name.startswith("/"):
         raise ValueError(f"not under {roots[0]}; give the site's top folder with `root`")
-    return places[0] if name.startswith("@site/") else page.parent / name  # which reading will name
+    # There is no such file. Reading it will say so, with this path.
+    return places[0] if name.startswith("@site/") else page.parent / name
 
 
 def _local_name(source: str, site: Site) -> str:

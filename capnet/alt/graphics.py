@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 _QUOTED_KINDS = ("logo", "chart", "screenshot")
 _SIDE = 1024  # the longest that is searched for text
 _MARGIN = 32  # text that touches the picture's edge is not found
-_SURE = 0.9  # of the recogniser's confidence in a line
-_ALIKE = 0.8  # sizes within this ratio count as one
+_LEAST_CONFIDENCE = 0.9  # of the recogniser, in a line
+_SAME_SIZE = 0.8  # sizes within this ratio count as one
 _MOST_READ = 24  # lines; reading costs more than finding
 _LONGEST_HEADING = 3  # lines
 _LONGEST_LABEL = 2  # words
@@ -56,7 +56,7 @@ class TextLine:
 
     @property
     def size(self) -> float:
-        """Of its type, from the width of a letter: the height of a box is too rough.
+        """The font's size, estimated from the width of a letter: a box's height is too rough.
 
         Short lines have wide margins, and are seldom titles. Adding to the length allows for both.
         The height only bounds it, for a legend whose words are far apart.
@@ -118,7 +118,7 @@ class Graphics:
         lines = []
         for box in dict.fromkeys(tallest + topmost):
             read = self._engine(picture.crop(box), use_det=False, use_cls=False, use_rec=True)
-            if read.txts and read.scores[0] >= _SURE and read.txts[0].strip():
+            if read.txts and read.scores[0] >= _LEAST_CONFIDENCE and read.txts[0].strip():
                 lines.append(TextLine(read.txts[0].strip(), *map(float, box)))
         return lines
 
@@ -135,7 +135,7 @@ def largest_text(lines: list[TextLine]) -> str:
     if not worded:
         return ""
     largest = max(line.size for line in worded)
-    peers = _in_reading_order([line for line in worded if line.size >= _ALIKE * largest])
+    peers = _in_reading_order([line for line in worded if line.size >= _SAME_SIZE * largest])
     heading = _heading(peers[0], worded)
     text = " ".join(line.text for line in heading)
     labels = list(dict.fromkeys(line.text.strip(" :") for line in peers))
@@ -162,7 +162,7 @@ def _in_reading_order(lines: list[TextLine]) -> list[TextLine]:
 
 
 def _continues(line: TextLine, other: TextLine) -> bool:
-    if min(line.height, other.height) < _ALIKE * max(line.height, other.height):
+    if min(line.height, other.height) < _SAME_SIZE * max(line.height, other.height):
         return False
     across = max(line.left, other.left) - min(line.right, other.right)
     down = max(line.top, other.top) - min(line.bottom, other.bottom)

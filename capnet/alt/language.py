@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from capnet.alt.sites import Site
+from capnet.alt.page import Page
 from capnet.alt.syntaxes.marks import front_matter
 
 _DECLARED = re.compile(r"""^(?:lang|language|locale) *[:=] *["']?([\w-]+)""", re.MULTILINE)
@@ -23,15 +23,16 @@ def is_english(language: str) -> bool:
     return re.split("[-_]", language.lower())[0] in ("", "en", "eng")
 
 
-def page_language(path: Path, text: str, prose: str, site: Site) -> str:
+def page_language(page: Page) -> str:
     """By its front matter, its place, its words and then its site. Empty if nothing says."""
-    declared = [tag for tag in _DECLARED.findall(front_matter(text)) if _is_language(tag)]
-    # about.fr.md. Elsewhere the like is rarely a translation: install.sh.md.
+    path, site = page.path, page.site
+    declared = [tag for tag in _DECLARED.findall(front_matter(page.text)) if _is_language(tag)]
+    # As in about.fr.md. Under other generators such a name is rarely a translation: install.sh.md.
     if site.generator in ("Hugo", "MkDocs") and _is_language(tag := Path(path.stem).suffix[1:]):
         declared.append(tag)
     folders = Path(os.path.abspath(path)).parents
     declared += [site.translations[folder] for folder in folders if folder in site.translations]
-    return declared[0] if declared else _other_language(prose) or site.language
+    return declared[0] if declared else _other_language(page.findings.prose) or site.language
 
 
 def _is_language(tag: str) -> bool:

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Site:
-    """The default is no site: pages as they lie."""
+    """The defaults are for pages that no generator builds."""
 
     generator: str = ""
     folder: Path = Path()  # absolute, as are the others
@@ -113,7 +113,7 @@ def _docusaurus(folder: Path) -> Site | None:
     names = (f"docusaurus.config.{suffix}" for suffix in ("js", "ts", "mjs", "cjs", "mts"))
     if not (file := _first_file(folder, *names)):
         return None
-    config = _assignments(file)
+    config = _settings(file)
     return Site(
         "Docusaurus",
         folder,
@@ -129,17 +129,11 @@ def _sphinx(folder: Path) -> Site | None:
     file = _first_file(folder, "conf.py")
     if not (file and _first_file(folder, "index.rst", "index.md", "contents.rst")):
         return None
-    language = _text(_assignments(file), "language")
+    language = _text(_settings(file), "language")
     return Site("Sphinx", folder, roots=(folder,), built=(folder / "_build",), language=language)
 
 
-_GENERATORS: tuple[Callable[[Path], Site | None], ...] = (
-    _docusaurus,
-    _mkdocs,
-    _hugo,
-    _sphinx,
-    _jekyll,
-)
+_GENERATORS = (_docusaurus, _mkdocs, _hugo, _sphinx, _jekyll)  # the first that fits wins
 
 
 def _first_file(folder: Path, *names: str) -> Path | None:
@@ -147,36 +141,31 @@ def _first_file(folder: Path, *names: str) -> Path | None:
 
 
 def _settings(file: Path) -> dict[str, Any]:
-    """With the top keys in lower case, since Hugo takes any."""
+    """The top keys of a data file are put in lower case, since Hugo takes any case."""
     try:
         text = read_text(file)
         if file.suffix == ".toml":
             config = tomllib.loads(text)
         elif file.suffix == ".json":
             config = json.loads(text)
-        else:  # this loader builds only text, lists and mappings, whatever the tags
-            config = yaml.load(text, yaml.BaseLoader)
+        elif file.suffix in (".yml", ".yaml"):
+            config = yaml.load(text, yaml.BaseLoader)  # only text, lists and mappings, for any tag
+        else:
+            return _assignments(text)
     except (CapnetError, ValueError, RecursionError, yaml.YAMLError) as error:
-        return _unread(file, error)
+        cause = reason(error).removeprefix(f"{file}: ")
+        if mark := getattr(error, "problem_mark", None):
+            cause = f"not valid YAML at line {mark.line + 1}"
+        log.warning("%s: %s; going by the generator's defaults", file, cause)
+        return {}
     return {str(k).lower(): v for k, v in config.items()} if isinstance(config, dict) else {}
 
 
-def _assignments(file: Path) -> dict[str, list[str]]:
+def _assignments(script: str) -> dict[str, list[str]]:
     """The strings that a script first gives each name. The script is not run."""
-    try:
-        text = re.sub(r"(?m)^[ \t]*+(#|//).*", "", read_text(file))
-    except CapnetError as error:
-        return _unread(file, error)
-    pairs = re.findall(r"""\b(\w++) *+[:=] *+(\[[^\[\]]*+\]|"[^"\n]*+"|'[^'\n]*+')""", text)
+    code = re.sub(r"(?m)^[ \t]*+(#|//).*", "", script)
+    pairs = re.findall(r"""\b(\w++) *+[:=] *+(\[[^\[\]]*+\]|"[^"\n]*+"|'[^'\n]*+')""", code)
     return {name: re.findall(r"""["']([^"']*)["']""", value) for name, value in reversed(pairs)}
-
-
-def _unread(file: Path, error: Exception) -> dict[str, Any]:
-    cause = reason(error).removeprefix(f"{file}: ")
-    if mark := getattr(error, "problem_mark", None):
-        cause = f"not valid YAML at line {mark.line + 1}"
-    log.warning("%s: %s; going by the generator's defaults", file, cause)
-    return {}
 
 
 def _texts(config: Any, *keys: str) -> list[str]:
