@@ -147,14 +147,10 @@ def without_tf32(device: torch.device) -> Iterator[None]:
 
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
-    """True fp32, with a break from mixed precision if that is on."""
-    is_mixed = torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(
-        device.type
-    )
-    with (
-        torch.autocast(device.type, enabled=False) if is_mixed else nullcontext(),
-        without_tf32(device),
-    ):
+    """True fp32: autocast and TF32 are both off inside."""
+    kind = device.type
+    is_mixed = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
+    with torch.autocast(kind, enabled=False) if is_mixed else nullcontext(), without_tf32(device):
         yield
 
 
@@ -171,7 +167,7 @@ def indices(numbers: Sequence[int], device: torch.device) -> Tensor:
 
 
 def to_host(*tensors: Tensor) -> list[Tensor]:
-    """Tensors of one device, for which the host waits once and not once each."""
+    """Copy tensors of one device to the CPU, with one wait for all of them."""
     device = tensors[0].device
     if not backend(device).has_async_copies:
         return [tensor.cpu() for tensor in tensors]

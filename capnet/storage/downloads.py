@@ -58,7 +58,7 @@ def local_copy(repo: str, filename: str, revision: str | None) -> Path | None:
 
     import huggingface_hub
 
-    with suppress(OSError, ValueError):  # a download says what is wrong
+    with suppress(OSError, ValueError):  # the download that follows reports the fault
         cached = huggingface_hub.try_to_load_from_cache(repo, filename, revision=revision)
         return Path(cached) if isinstance(cached, str) else None
     return None
@@ -69,7 +69,7 @@ def dataset_snapshot(repo: str, revision: str, folder: Path) -> None:
     import huggingface_hub
 
     try:
-        # Asked first, because offline `snapshot_download` takes a part of the files for all.
+        # Asked first, because offline `snapshot_download` accepts an incomplete folder.
         commit = huggingface_hub.dataset_info(repo, revision=revision).sha
         huggingface_hub.snapshot_download(
             repo, repo_type="dataset", revision=commit, local_dir=folder

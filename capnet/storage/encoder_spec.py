@@ -16,7 +16,7 @@ GRID = 7  # patch features are pooled to this many a side
 class _Record(Settings):
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: Any) -> dict[str, Any]:
-        """What only models from the hub use is left out of other encoders' files and cache keys."""
+        """Only hub models set these fields. Unset, they stay out of files and cache keys."""
         unused = "exactly_as", "hub_model"
         return {key: value for key, value in dump(self).items() if value or key not in unused}
 

@@ -100,7 +100,7 @@ def unstamp(kind: str, version: int, text: str | bytes, path: Path) -> dict[str,
 def unstamp_versioned(
     kind: str, version: int, text: str | bytes, path: Path
 ) -> tuple[int, dict[str, Any]]:
-    """The same, after the version that it was stored in."""
+    """The version that the text was stored in, and what `unstamp` gives."""
     content = parse_json(text, path)
     if (
         not isinstance(content, dict)

@@ -101,7 +101,7 @@ def delete(path: Path) -> None:
 
 
 def remove_partial_files(folder: Path) -> None:
-    """Delete those that a killed process left. A living one holds a lock on its own."""
+    """Delete the partial files of killed processes. A running process keeps its own locked."""
     _tidied_folders.add(folder)
     with suppress(OSError):
         for name in os.listdir(folder):
@@ -149,7 +149,7 @@ def _partial_beside(path: Path) -> Path:
 
 
 def _create(partial: Path, mode: int) -> IO[bytes]:
-    """Locked, so that nobody takes it for abandoned. Windows deletes no file that is open."""
+    """Open and locked, so that it is not removed as abandoned. On Windows, open is enough."""
     while True:
         file = open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
         if sys.platform != "win32":
@@ -194,7 +194,7 @@ def _copy_attributes(source: Path, copy: Path, keep_time: bool) -> bool:
 
 
 def _copy_over(partial: Path, path: Path) -> None:
-    """For a file that renaming would part from its other links, or from its owner.
+    """For a file whose hard links or owner would be lost by renaming.
 
     This is not atomic, so until it is done the whole content stays beside the file.
     """

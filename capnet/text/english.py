@@ -26,7 +26,7 @@ _STOPS = frozenset(".,;:!?")
 
 
 def is_link(word: str, names: NameList | None = None) -> bool:
-    """Whether `word` parts noun phrases: a preposition, connective, participle or stop."""
+    """Whether `word` separates noun phrases: a preposition, connective, participle or stop."""
     is_participle = word.endswith("ing") and not (names and names.meaning(word) is not None)
     return word in PREPOSITIONS or word in CONNECTIVES or is_participle or word in _STOPS
 
@@ -50,14 +50,13 @@ def is_plural(word: str, names: NameList) -> bool:
 
 
 def with_a_or_an(words: Sequence[str], names: NameList | None) -> list[str]:
-    mended = list(words)
+    """`words` with each "a" or "an" made to fit the word after it."""
+    corrected = list(words)
     for place, (word, following) in enumerate(pairwise(words)):
         if word in ("a", "an"):
-            article = (
-                names[names.forms[following]].article if names and following in names.forms else ""
-            )
-            mended[place] = article or article_for(following)
-    return mended
+            listed = names.named(following).article if names and following in names.forms else ""
+            corrected[place] = listed or article_for(following)
+    return corrected
 
 
 def article_for(text: str) -> str:
@@ -76,7 +75,8 @@ def as_picture_of(words: Sequence[str], opening: str) -> list[str]:
     if len(words) > 2 and words[1] in _PICTURES and not is_link(words[2]):  # "a cartoon dog"
         words = [words[0], *words[2:]]
     # "a drawing of a dog is running" is no sentence.
-    kept = [w for b, w in pairwise(["", *words]) if w not in ("is", "are") or b in CONNECTIVES]
+    pairs = pairwise(["", *words])
+    kept = [word for before, word in pairs if word not in ("is", "are") or before in CONNECTIVES]
     return [*opening.split(), *kept]
 
 

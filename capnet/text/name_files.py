@@ -43,7 +43,7 @@ def read_name_list(path: Path) -> list[ListedName]:
 
 
 def _rows(path: Path) -> list[tuple[str, list[str]]]:
-    """The filled ones, each after its place. A `.csv` file may have commas or semicolons."""
+    """The file and line, and the cells, of each row that is not empty."""
     lines = f"{read_text(path, MAX_DOCUMENT_BYTES)}\n".split("\n")
     for number, line in enumerate(lines, 1):
         if len(line) > _LONGEST_LINE:
@@ -51,7 +51,7 @@ def _rows(path: Path) -> list[tuple[str, list[str]]]:
             raise CapnetError(f"{path}, line {number}: the line is over {limit}")
     lines = ["" if re.match(r'"?(# |sep=.\W*$)', line) else line for line in lines]
     delimiter = "\t"
-    if path.suffix.lower() == ".csv":  # the mark that most lines have, outside quotation marks
+    if path.suffix.lower() == ".csv":  # the delimiter that most lines have, outside quotation marks
         bare = [re.sub(r'"[^"]*"', "", line) for line in lines]
         delimiter = max("\t;|,", key=lambda mark: sum(mark in line for line in bare))
     reader = csv.reader([f"{line}\n" for line in lines], delimiter=delimiter, skipinitialspace=True)
@@ -73,16 +73,13 @@ def _header(rows: list[tuple[str, list[str]]]) -> tuple[int, int, slice]:
     for start, (_, cells) in enumerate(rows[: _MOST_TITLE_ROWS + 1], 1):
         plain = [re.sub(r"[\W_]|(?<=name)s$", "", cell.lower()) for cell in cells]
         # "Label" alone on a line may be a name itself, as "Name" hardly is.
-        is_table = sum(map(bool, cells)) > 1
-        for name in _NAME_COLUMNS if is_table or start == 1 else _NAME_COLUMNS[:1]:
+        for name in _NAME_COLUMNS if _filled(cells) > 1 or start == 1 else _NAME_COLUMNS[:1]:
             if name in plain and not any(len(cell.split()) > 3 for cell in cells):
                 at = next((plain.index(d) for d in _DESCRIPTION_COLUMNS if d in plain), len(cells))
-                return start, plain.index(name), slice(at, at + (at < len(cells)))
-    tables = [(where, cells) for where, cells in rows if sum(map(bool, cells)) > 1]
+                return start, plain.index(name), slice(at, at + 1 if at < len(cells) else at)
+    tables = [(where, cells) for where, cells in rows if _filled(cells) > 1]
     numbered = sum(bool(re.fullmatch(r"[a-zA-Z]?[\d.-]*", cells[0])) for _, cells in tables)
-    if numbered >= max(1, len(rows) / 2) or any(
-        sum(map(bool, cells)) > 2 for _, cells in tables[:1]
-    ):
+    if tables and (numbered >= len(rows) / 2 or _filled(tables[0][1]) > 2):
         raise CapnetError(
             f"{tables[0][0]}: it is not clear which column holds the names. Add a header that "
             "calls it `name`"
@@ -90,8 +87,12 @@ def _header(rows: list[tuple[str, list[str]]]) -> tuple[int, int, slice]:
     return 0, 0, slice(1, None)
 
 
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
 def checked_name(text: object, where: str) -> str:
-    """With single spaces, and accents as they are typed rather than as macOS names a folder."""
+    """With single spaces, and in NFC: macOS decomposes the accents in the name of a folder."""
     if not isinstance(text, str):
         raise CapnetError(f"{where}: a name is text, not {type(text).__name__}")
     name = " ".join(unicodedata.normalize("NFC", text).split())

@@ -20,7 +20,7 @@ class TaughtName:
 
     @classmethod
     def of(cls, spelling: str, general: int, names: NameList, is_proper: bool) -> Self:
-        """An article at the start of `spelling` is the user's choice, and holds."""
+        """An article at the start of `spelling` is the user's choice, and is kept."""
         article, text = split_article(spelling)
         if article.lower() == "the" or (is_proper and not article):
             return cls(text, article, "", general)

@@ -50,7 +50,7 @@ def whole_sentences(tokens: Sequence[str]) -> list[str]:
 
 
 def respelt(tokens: Sequence[str], spellings: tuple[str, ...], capitals: bool) -> list[str]:
-    """A word a token, as `spellings` have them. With `capitals`, each sentence starts with one."""
+    """The words of `tokens`, spelt as in `spellings`. `capitals` starts each sentence with one."""
     table, words = _by_lower_case(spellings), " ".join(tokens).split()
     written: list[str] = []
     while (start := len(written)) < len(words):
@@ -82,9 +82,8 @@ def find_spellings(captions: Iterable[str], known: Container[str]) -> list[str]:
         first, second = words[0].lower(), words[1] if len(words) > 1 else ""
         opens_name = second != second.lower() and first not in DETERMINERS | PREPOSITIONS
         is_plain_start = first in known and words[0][1:] == first[1:] and not opens_name
-        for has_capitals, run in groupby(
-            words[1:] if is_plain_start else words, lambda w: w != w.lower()
-        ):
+        counted = words[1:] if is_plain_start else words
+        for has_capitals, run in groupby(counted, lambda word: word != word.lower()):
             if has_capitals and len(parts := list(run)) <= _LONGEST_SPELLING:
                 capitalised[" ".join(parts)] += 1
     wanted = {spelling.lower() for spelling in capitalised}

@@ -58,7 +58,7 @@ def check_length(text: str, most_words: int, what: str) -> None:
 
 
 def without_markers(caption: str) -> str:
-    """Less other tools' start, end and padding markers. A caption with none stays as it is."""
+    """Remove other tools' start, end and padding markers. A caption with none is unchanged."""
     return " ".join(_MARKER.sub(" ", caption).split()) if _MARKER.search(caption) else caption
 
 
@@ -99,7 +99,7 @@ class Tokenizer(Settings):
     """How a model cuts text into words. It is stored with the model."""
 
     letters_only: bool = False
-    always_cut_unspaced: bool = False  # as in a model that does not state it
+    always_cut_unspaced: bool = False  # older models do not store this key
     punctuation: bool = False  # whether marks are tokens
     # The rest changes only how tokens are written out.
     spellings: tuple[str, ...] = ()  # words and runs of words that have capitals
