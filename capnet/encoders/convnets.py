@@ -7,9 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from capnet.encoders.spec import Architecture, fill
-from capnet.encoders.weights import Description
-from capnet.storage.encoder_spec import Preprocessing, Variant
+from capnet.encoders.spec import Architecture, GetConfig, fill
+from capnet.storage.encoder_spec import Preprocessing
 
 
 def _models() -> Any:
@@ -30,7 +29,7 @@ def timm_preprocessing(published: Mapping[str, Any]) -> Preprocessing:
     )
 
 
-def _preprocessing(name: str, sha256: str, config: Description) -> Preprocessing:
+def _preprocessing(name: str, sha256: str, config: GetConfig) -> Preprocessing:
     if timm := config().get("pretrained_cfg"):
         return timm_preprocessing(timm)
     # torchvision names each file after the start of its SHA-256, and releases differ in resizing.
@@ -65,12 +64,10 @@ def _resnet(name: str, tensors: Mapping[str, Tensor], *_: object) -> nn.Module:
     return fill(network, tensors)
 
 
-def _inception(
-    tensors: Mapping[str, Tensor], preprocessing: Preprocessing, _: Variant
-) -> nn.Module:
+def _inception(tensors: Mapping[str, Tensor], steps: Preprocessing, _: object) -> nn.Module:
     # The weights expect pixels in [-1, 1]. torchvision publishes ImageNet's scaling and undoes
     # it inside the network; timm publishes the direct scaling.
-    rescale = preprocessing.mean != (0.5, 0.5, 0.5)
+    rescale = steps.mean != (0.5, 0.5, 0.5)
     with torch.device("meta"):
         network = _models().inception_v3(
             aux_logits=False, init_weights=False, transform_input=rescale

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from capnet.encoders.preprocessing import grid_shares
 from capnet.encoders.spec import Architecture, fill, weighted_layers
 from capnet.errors import CapnetError, optional, reason
 from capnet.runtime.devices import to_device
-from capnet.storage.encoder_spec import EncoderSpec, HubModel, Preprocessing, Variant
+from capnet.storage.encoder_spec import EncoderSpec, HubModel, Preprocessing
 
 Outputs = tuple[Tensor, Tensor]  # the pooled vector, and the last layer's map or tokens
 
@@ -44,8 +43,8 @@ class HubNetwork(nn.Module):
 
 def describe(name: str, source: str) -> EncoderSpec:
     """The spec holds the network's config, so a trained model needs only the weights again."""
-    pinned, description = weights.identify(source)
-    config = dict(description())
+    pinned = weights.identify(source)
+    config = weights.published_config(pinned)
     tensors = weights.read_state_dict(weights.locate(pinned))
     try:
         if "pretrained_cfg" in config:
@@ -53,7 +52,7 @@ def describe(name: str, source: str) -> EncoderSpec:
             steps = steps.model_copy(update={"exactly_as": "timm"})
         else:
             steps = _transformers_preprocessing(weights.beside(pinned, "preprocessor_config.json"))
-        network = _build(json.dumps(config), tensors, steps, Variant())
+        network = _build(json.dumps(config), tensors)
         with torch.inference_mode():
             output = network.eval()(torch.zeros(1, 3, steps.size, steps.size))
     except CapnetError:
@@ -77,15 +76,13 @@ def architecture(spec: EncoderSpec, model: HubModel) -> Architecture:
         dim=model.dim,
         default_weights=lambda: spec.name,
         preprocessing=lambda *_: spec.preprocessing,
-        build=partial(_build, model.config),
+        build=lambda tensors, *_: _build(model.config, tensors),
         has_patches=model.has_patches,
         pooling_layers=model.pooling_layers,
     )
 
 
-def _build(
-    config_json: str, tensors: Mapping[str, Tensor], steps: Preprocessing, _: Variant
-) -> nn.Module:
+def _build(config_json: str, tensors: Mapping[str, Tensor]) -> nn.Module:
     config = json.loads(config_json)
     with torch.random.fork_rng(devices=[]):  # building draws numbers; the caller's must stay
         if "pretrained_cfg" in config:

@@ -17,6 +17,7 @@ SPEEDS = get_args(Speed)
 Pixels = NDArray[np.uint8]  # [size, size, 3], or the tiles of a long photo: see `to_tiles`
 Features = NDArray[np.floating]  # a photo's are [dim], or that row and then one for each patch
 Embed = Callable[[Sequence[str]], Features]  # from texts to their vectors [texts, dim]
+GetConfig = Callable[[], Mapping[str, Any]]  # gives the weights' config.json, fetched if need be
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Architecture:
     # The hub id or address of the publisher's weights.
     default_weights: Callable[[], str]
     # The published preprocessing, given the weights' SHA-256 and a way to get their config.json.
-    preprocessing: Callable[[str, Callable[[], Mapping[str, Any]]], Preprocessing]
+    preprocessing: Callable[[str, GetConfig], Preprocessing]
     # A network from pixels [batch, 3, size, size] to vectors [batch, dim], with these weights.
     build: Callable[[Mapping[str, Tensor], Preprocessing, Variant], nn.Module]
     # If so, the network gives [batch, 1 + GRID², dim]: the pooled vector, then the patches by rows.

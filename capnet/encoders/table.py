@@ -69,10 +69,9 @@ def describe(name: str, source: str | None = None, speed: str | None = None) -> 
     if name not in ENCODERS:
         return hub_models.describe(name, source or name)
     row = ENCODERS[name]
-    source = source or row.default_weights()
-    pinned, config = weights.identify(source)
+    pinned = weights.identify(source or row.default_weights())
     try:
-        preprocessing = row.preprocessing(pinned.sha256, config)
+        preprocessing = row.preprocessing(pinned.sha256, lambda: weights.published_config(pinned))
     except (LookupError, TypeError, ValueError) as error:
         problem = "cannot read the preprocessing in its config.json"
         raise CapnetError(f"{pinned.source}: {problem}: {reason(error)}") from error
@@ -84,7 +83,7 @@ def describe(name: str, source: str | None = None, speed: str | None = None) -> 
 
 
 def at_speed(spec: EncoderSpec, speed: str | None) -> EncoderSpec:
-    """`spec` at a named speed, or as it is."""
+    """`spec` at a named speed, or as it is if no speed is given."""
     if not speed:
         return spec
     _check_speed(spec.name, speed)

@@ -26,7 +26,7 @@ class Published(NamedTuple):
     repo: str
     revision: str
     sha256: str  # of its whole file
-    towers: dict[str, str]  # the SHA-256 of the file that `tower_file` makes of each
+    towers: dict[str, str]  # the SHA-256 of the file that `download_tower` makes of each
 
 
 SIGLIP_1 = Published(
@@ -51,34 +51,36 @@ SIGLIP_2 = Published(
 PUBLISHED = {published.repo: published for published in (SIGLIP_1, SIGLIP_2)}
 
 
-def tower_file(weights: Weights, tower: str, sha256: str) -> Path:
-    """A safetensors file of its own, which has that `sha256`. A download that stopped goes on."""
+def tower_path(weights: Weights, tower: str) -> Path:
     import huggingface_hub
 
-    repo = weights.source
-    folder = Path(huggingface_hub.constants.HF_ASSETS_CACHE, "capnet", repo, str(weights.revision))
-    path, partial = folder / f"{tower}.safetensors", folder / f"{tower}.incomplete"
-    if path.is_file():
-        return path
+    folder = Path(huggingface_hub.constants.HF_ASSETS_CACHE, "capnet", weights.source)
+    return folder / str(weights.revision) / f"{tower}.safetensors"
+
+
+def download_tower(weights: Weights, tower: str, sha256: str) -> None:
+    """Make the file at `tower_path`, which has that `sha256`. A download that stopped goes on."""
+    import huggingface_hub
+
+    repo, path = weights.source, tower_path(weights, tower)
+    partial = path.with_suffix(".incomplete")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         with locked(path, wait_seconds=-1):
-            if not path.is_file():  # another process may have finished it meanwhile
-                hub = huggingface_hub.HfFileSystem(skip_instance_cache=True)
-                source = hub.open(
-                    f"{repo}@{weights.revision}/{weights.filename}", cache_type="none"
-                )
-                with source, open(partial, "ab") as target:
-                    _copy_tensors(source, target, tower, repo)
-                if file_digest(partial) != sha256:
-                    partial.unlink()
-                    raise CapnetError(f"cannot download {repo}: it arrived damaged. Try again")
-                partial.rename(path)
+            if path.is_file():  # another process has finished it meanwhile
+                return
+            hub = huggingface_hub.HfFileSystem(skip_instance_cache=True)
+            source = hub.open(f"{repo}@{weights.revision}/{weights.filename}", cache_type="none")
+            with source, open(partial, "ab") as target:
+                _copy_tensors(source, target, tower, repo)
+            if file_digest(partial) != sha256:
+                partial.unlink()
+                raise CapnetError(f"cannot download {repo}: it arrived damaged. Try again")
+            partial.rename(path)
     except CapnetError:
         raise
     except Exception as error:  # the hub client's types differ between its versions
         raise hub_failure(repo, weights.filename, weights.revision, error) from error
-    return path
 
 
 def _copy_tensors(source: IO[bytes], target: IO[bytes], tower: str, repo: str) -> None:
