@@ -1,7 +1,7 @@
 """Running an encoder: 8-bit or fp32 on a CPU, half precision on a GPU."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -102,26 +102,22 @@ class Encoder:
         Kernels round differently at different batch sizes, and 8-bit scales come from a whole
         call. So a CPU takes one photo a call, and a GPU a batch that is padded to one size.
         """
+        features = np.empty((len(pixels), *self.shape), self.spec.dtype)
         squares = [photo.reshape(-1, *photo.shape[-3:]) for photo in pixels]
         encoded = self._encode_squares([square for of_photo in squares for square in of_photo])
-        features = np.empty((len(pixels), *self.shape), self.spec.dtype)
-        start = 0
         for number, (photo, count) in enumerate(zip(pixels, map(len, squares), strict=True)):
-            tiles, start = encoded[start : start + count], start + count
+            tiles, encoded = encoded[:count], encoded[count:]
             features[number] = tiles[0] if count == 1 else joined(tiles, rows=len(photo))
         return features
 
-    def _encode_squares(self, pixels: Sequence[Pixels]) -> Features:
-        features = np.empty((len(pixels), *self.shape), self.spec.dtype)
-        done = 0
-        while done < len(pixels):
-            size = 1 if self.device.type == "cpu" else self._batch
+    def _encode_squares(self, squares: list[Pixels]) -> Features:
+        outputs: list[Features] = []
+        while len(outputs) < len(squares):
             with exclusive(self.device):
-                outputs = self._run(list(pixels[done : done + size]), size)
-            for output in outputs:
-                pooled = self.spec.output == "pooled" and output.ndim == 2
-                features[done] = output[0] if pooled else output
-                done += 1
+                outputs.extend(self._next_batch(squares[len(outputs) :]))
+        if self.spec.output == "pooled":
+            outputs = [output[0] if output.ndim == 2 else output for output in outputs]
+        features = np.array(outputs, self.spec.dtype)
         if not np.isfinite(features).all():
             advice = "" if self.spec.variant.precision == "fp32" else '. Try `speed="best"`'
             raise CapnetError(
@@ -129,17 +125,20 @@ class Encoder:
             )
         return features
 
-    def _run(self, pixels: list[Pixels], size: int) -> Sequence[Features]:
+    def _next_batch(self, squares: list[Pixels]) -> Iterable[Features]:
+        """The network's outputs for as many of the first `squares` as it takes in one call."""
         with self._loading:
             self._runner = self._runner or self._load()
         if self.spec.variant.precision == "int8":
-            return self._runner.run(None, {"pixels": pixels[0]})
-        batch = torch.from_numpy(np.stack(pixels + pixels[:1] * (size - len(pixels))))
+            return self._runner.run(None, {"pixels": squares[0]})
+        size = 1 if self.device.type == "cpu" else self._batch
+        padded = (squares + squares[:1] * size)[:size]
         one_at_a_time = nullcontext() if self.device.type == "cpu" else self._accelerator
         with one_at_a_time, without_tf32(self.device):
-            parts = in_halves(self._forward, batch)
-        self._batch = len(parts[0]) if len(parts) > 1 else self._batch
-        return list(np.concatenate(parts)[: len(pixels)])
+            parts = in_halves(self._forward, torch.from_numpy(np.stack(padded)))
+        if len(parts) > 1:  # memory ran out, so later batches are of the size that fitted
+            self._batch = len(parts[0])
+        return np.concatenate(parts)[: len(squares)]
 
     @torch.inference_mode()
     def _forward(self, pixels: torch.Tensor) -> Features:
