@@ -14,8 +14,8 @@ from capnet.storage.encoder_spec import GRID, Preprocessing
 
 _LONGEST_RESIZED = 10_000
 _TILE_RATIO = 2  # a tile is about this long at most
-_TILES = 3, 6  # the fewest among which one can stand out, and the most
-_SHARPNESS = 4  # the power of a tile's distance from the others that is its weight
+_TILES = 3, 6  # the fewest and the most. With under three, none can stand out from the others
+_SHARPNESS = 4  # a tile's weight is its distance from the others, to this power
 
 
 def to_square(image: Image.Image, steps: Preprocessing, size: int | None = None) -> Pixels:

@@ -1,6 +1,6 @@
 """SigLIP's text tower, which puts a sentence into the same space as the photos.
 
-It reads its result off the last of 64 tokens, and works in the padding, so none can be left out.
+Its result is the last of 64 tokens. It also attends to the padding, so that cannot be left out.
 """
 
 import threading

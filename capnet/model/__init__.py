@@ -23,8 +23,7 @@ def build_model(
     config: ModelConfig, vocabulary: Vocabulary | int, encoder_dim: int
 ) -> CaptionModel:
     """A model without an open vocabulary needs only the number of tokens."""
-    if isinstance(vocabulary, int):
-        return _ARCHITECTURES[config.architecture](config, vocabulary, encoder_dim)
-    if config.open_vocabulary:
+    if config.open_vocabulary and isinstance(vocabulary, Vocabulary):
         return OpenVocabularyModel(config, vocabulary, encoder_dim)
-    return build_model(config, len(vocabulary), encoder_dim)
+    tokens = vocabulary if isinstance(vocabulary, int) else len(vocabulary)
+    return _ARCHITECTURES[config.architecture](config, tokens, encoder_dim)

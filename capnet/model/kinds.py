@@ -3,8 +3,6 @@
 `python -m tools.kinds` fits the shipped numbers, and docs/open-vocabulary.md gives the method.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

@@ -31,8 +31,8 @@ class NameScorer(nn.Module):
     prior: Tensor  # [names]: in nats, how much people use the name
     bias: Tensor  # [names]: the prior, less what a name gains from being near every photo
     breadth: Tensor  # [names]: the log of how many names it covers, itself among them
-    spans: Tensor  # [2, names]: a range that holds the ranges of the name's kinds, and no others
-    lineages: Tensor  # [2, pairs]: each name, beside itself and each broader name
+    spans: Tensor  # [2, names]: a range for each name, inside which lie those of narrower names
+    lineages: Tensor  # [2, pairs]: each name, paired with itself and with each broader name
 
     def __init__(self, names: NameList, dim: int) -> None:
         super().__init__()

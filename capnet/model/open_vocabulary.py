@@ -32,7 +32,7 @@ _CANDIDATES = 20  # names with slots, for each photo
 _NEVER = -1e4  # the logit of an empty slot; it is finite in half precision too
 _LEARNT_PART_DROPOUT = 0.2  # so that the LSTM learns to read a name by its text vector alone
 _PRESENCE_RANK = 128
-_CALLED = 0.4  # the names' share of a profile; it parts a photo from others in the same setting
+_NAMES_SHARE = 0.4  # of a `profile`. Names tell apart two subjects in the same setting
 _OWN_GAIN = 30.0  # so that a short run can learn a large shift
 
 
@@ -137,12 +137,12 @@ class OpenVocabularyModel(GatedModel):
         is_name, has_learnt_part = names != NO_NAME, words < self.learnt
         if self.training:
             dropped = torch.rand(words.shape, device=words.device) < _LEARNT_PART_DROPOUT
-            is_person = names == self.names.forms.get("person", NO_NAME)  # or "man" would be lost
+            # Words such as "man" mean the name "person", and differ only in their learnt part.
+            is_person = names == self.names.forms.get("person", NO_NAME)
             has_learnt_part &= ~(is_name & dropped) | is_person
         learnt = super().embed(words * has_learnt_part) * has_learnt_part[..., None]
-        named = self.name_input(self._text_vectors(names)) + self.number_input(
-            self.is_plural[words]
-        )
+        text_vectors = self._text_vectors(names)
+        named = self.name_input(text_vectors) + self.number_input(self.is_plural[words])
         return learnt + named * is_name[..., None]
 
     def encode_image(self, features: Tensor, needed: Tensor | None = None) -> ImageContext:
@@ -179,7 +179,7 @@ class OpenVocabularyModel(GatedModel):
         chances, names = scores.probability.topk(min(_CANDIDATES, len(self.names)))
         called = (chances[..., None] * self._text_vectors(names)).sum(dim=1)
         looks, called = map(functional.normalize, (unit - self.image.mean, called))
-        return torch.cat([looks * (1 - _CALLED) ** 0.5, called * _CALLED**0.5], dim=1)
+        return torch.cat([looks * (1 - _NAMES_SHARE) ** 0.5, called * _NAMES_SHARE**0.5], dim=1)
 
     def as_own(self, image: ImageContext, is_own: Tensor) -> ImageContext:
         """`image`, with the merge layer told which photos are like those of fine-tuning.

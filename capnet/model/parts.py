@@ -62,7 +62,7 @@ class FeedForward(nn.Module):
 
 
 class ConfidenceWeights(nn.Module):
-    """Three linear functions, each with its intercept last. `confidence.py` applies them."""
+    """Three linear functions, each with its intercept last. `naming/confidence.py` applies them."""
 
     agreement: Tensor  # of the image vector: how alike people's captions of such a photo are
     realness: Tensor  # of the image vector: log odds of a photo, against a blank, noise or text
