@@ -5,15 +5,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from capnet.captions import DoubtPolicy
 from capnet.errors import CapnetError
-from capnet.outputs.appending import AppendingWriter
 from capnet.outputs.documents import Coco, Gallery
 from capnet.outputs.embedding import EmbeddingWriter
-from capnet.outputs.lines import Csv, DoubtPolicy, FileFormat, JsonLines, Text
-from capnet.outputs.sidecars import SidecarWriter, WriteOptions
-from capnet.outputs.streams import StreamWriter
-from capnet.outputs.text_sidecars import TextSidecars
-from capnet.outputs.xmp_sidecars import XmpSidecars
+from capnet.outputs.lines import Csv, FileFormat, JsonLines, Text
+from capnet.outputs.sidecars import SidecarWriter, TextSidecars, WriteOptions
+from capnet.outputs.streams import AppendingWriter, StreamWriter
+from capnet.outputs.xmp_edits import XmpSidecars
 from capnet.photos.find import check_output
 from capnet.storage.writing import locked
 from capnet.text.template import Template
@@ -75,7 +74,7 @@ def open_writer(
         yield StreamWriter(kind, None, doubt, skip_existing=False)
         return
     check_output(path, overwrite=True)
-    if skip_existing and not kind.tail():
+    if skip_existing and not kind.tail:
         yield AppendingWriter(kind, path, doubt)
         return
     with locked(path, wait_seconds=0):

@@ -1,4 +1,4 @@
-"""The formats that are of use only when whole."""
+"""The formats with a tail, which cannot grow in place: COCO's JSON and the HTML gallery."""
 
 import json
 import logging
@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
-from capnet.captions import Caption
+from capnet.captions import Caption, DoubtPolicy
 from capnet.errors import CapnetError
 from capnet.markup.pages import render
-from capnet.outputs.lines import DoubtPolicy, ExistingResults, FileFormat, as_json
+from capnet.outputs.lines import ExistingResults, FileFormat, as_json
 from capnet.photos.descriptions import read_description
 from capnet.photos.thumbnails import thumbnail
 
@@ -21,18 +21,12 @@ log = logging.getLogger(__name__)
 class Coco(FileFormat):
     """The COCO toolkit's result file."""
 
-    separator = ",\n"
+    head, separator, tail = "[\n", ",\n", "\n]\n"
 
     def __init__(self, *, with_keywords: bool = False) -> None:
         super().__init__(with_keywords=with_keywords)
         self._photos, self._ids = set[str](), set[str]()
         self._has_warned = False
-
-    def head(self) -> str:
-        return "[\n"
-
-    def tail(self) -> str:
-        return "\n]\n"
 
     def record(self, caption: Caption, doubt: DoubtPolicy) -> str:
         path = Path(caption.image or "")
@@ -65,11 +59,9 @@ class Coco(FileFormat):
 
 
 class Gallery(FileFormat):
-    def head(self) -> str:
-        return render("gallery_head")
-
-    def tail(self) -> str:
-        return render("gallery_tail")
+    def __init__(self, *, with_keywords: bool = False) -> None:
+        super().__init__(with_keywords=with_keywords)
+        self.head, self.tail = render("gallery_head"), render("gallery_tail")
 
     def record(self, caption: Caption, doubt: DoubtPolicy) -> str:
         text, note = doubt.shown_text(caption), f"confidence {caption.confidence:.2f}"

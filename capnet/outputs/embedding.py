@@ -14,8 +14,7 @@ from capnet.errors import CapnetError
 from capnet.outputs.exiftool import Exiftool, Tags, xmp_tag
 from capnet.outputs.intact import harm_done
 from capnet.outputs.sidecars import WriteOptions
-from capnet.outputs.xmp_edits import Edit, edit_sidecar, sidecars_to_write
-from capnet.outputs.xmp_sidecars import XmpSidecars
+from capnet.outputs.xmp_edits import Edit, XmpSidecars, edit_sidecar, sidecars_to_write
 from capnet.photos import xmp
 from capnet.photos.descriptions import Place, caption_digest, place_of, read_places
 from capnet.photos.load import pixel_revision, read_photo_bytes
@@ -45,7 +44,7 @@ Assignment = tuple[str, str]  # a tag, with `+` or `-` after it to change a list
 
 
 class EmbeddingWriter(XmpSidecars):
-    feature_cache: "FeatureCache | None" = None  # in which a photo's features are to follow it
+    feature_cache: "FeatureCache | None" = None  # gets a changed photo's features under its new key
 
     def __init__(self, options: WriteOptions, doubt: DoubtPolicy) -> None:
         super().__init__(options, doubt)
@@ -60,7 +59,7 @@ class EmbeddingWriter(XmpSidecars):
             log.info("%d file(s) of other formats, such as RAW, got a sidecar instead", count)
 
     def _places(self, photo: Path, before_writing: bool) -> list[Place]:
-        """exiftool is to write the photo, so it has a say in what the photo holds."""
+        """exiftool reads a photo before it writes it, and what it finds counts too."""
         read = before_writing and _is_embeddable(photo)
         more = [_place(photo, self._read_tags(read_photo_bytes(photo), photo))] if read else []
         return read_places(photo, self._listings, more)
@@ -98,9 +97,10 @@ class EmbeddingWriter(XmpSidecars):
         harm = harm_done(before, after, float(tags.texts("ExifTool:ExifToolVersion")[0]))
         if harm := harm or _tag_lost(tags, written, assignments, edit):
             sidecars = sidecars_to_write(photo, self._listings, self._options.sidecar_name)
-            if is_changed := any([edit_sidecar(path, photo, edit) for path in sidecars]):  # noqa: C419
+            changes = [edit_sidecar(path, photo, edit) for path in sidecars]
+            if any(changes):
                 log.warning("%s: %s, so the caption goes in %s", photo, harm, sidecars[0].name)
-            return is_changed
+            return any(changes)
         self._carry_features(before, after)
         with atomic_write(photo, keep_time=True) as file:  # the only date that some photos have
             file.write(after)

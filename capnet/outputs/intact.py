@@ -47,15 +47,18 @@ def _payload(content: bytes) -> Iterator[object]:
         plain = b"ftyp", b"meta", b"mdat", b"free"
         yield from ((content.find(box), box) for kind, box in boxes(view) if kind not in plain)
     else:
-        with tifffile.TiffFile(io.BytesIO(content)) as tiff:
-            for level in (level for series in tiff.series for level in series.levels):
-                spans = [(level.dataoffset or 0, level.nbytes)]  # ImageJ lists only its first page
-                if level.dataoffset is None:
-                    pages = filter(None, level.pages)
-                    spans = [
-                        s for p in pages for s in zip(p.dataoffsets, p.databytecounts, strict=True)
-                    ]
-                yield from (view[start : start + length] for start, length in spans)
+        yield from (view[start : start + length] for start, length in _tiff_spans(content))
+
+
+def _tiff_spans(content: bytes) -> Iterator[tuple[int, int]]:
+    """The offset and length of each run of pixels."""
+    with tifffile.TiffFile(io.BytesIO(content)) as tiff:
+        for level in (level for series in tiff.series for level in series.levels):
+            if level.dataoffset is not None:  # ImageJ lists only its first page
+                yield level.dataoffset, level.nbytes
+            else:
+                for page in filter(None, level.pages):
+                    yield from zip(page.dataoffsets, page.databytecounts, strict=True)
 
 
 def _heif_items(content: memoryview) -> Iterator[bytes]:
@@ -68,10 +71,14 @@ def _heif_items(content: memoryview) -> Iterator[bytes]:
 
     version = take(4) >> 24
     offset_size, length_size, base_size, index_size = (int(n, 16) for n in table.read(2).hex())
-    for _ in range(take(id_size := 4 if version == 2 else 2)):
-        _, is_in_index, _, base = take(id_size), version and take(2), take(2), take(base_size)
-        source, item = index[b"idat"] if is_in_index else content, b""
+    id_size = 4 if version == 2 else 2
+    for _ in range(take(id_size)):
+        take(id_size)  # the item's id
+        source = index[b"idat"] if version and take(2) else content
+        take(2)  # its data reference
+        base, item = take(base_size), b""
         for _ in range(take(2)):
-            _, start = take(index_size if version else 0), base + take(offset_size)
+            take(index_size if version else 0)  # the extent's index
+            start = base + take(offset_size)
             item += source[start : start + (take(length_size) or len(source))]
         yield item

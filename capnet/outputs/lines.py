@@ -33,16 +33,10 @@ class ExistingResults(NamedTuple):
 class FileFormat(ABC):
     """A format that holds all results. One without a tail can grow in place."""
 
-    separator = ""
+    head = separator = tail = ""  # before, between and after the records
 
     def __init__(self, *, with_keywords: bool = False) -> None:
         self.with_keywords = with_keywords
-
-    def head(self) -> str:
-        return ""
-
-    def tail(self) -> str:
-        return ""
 
     def is_own(self, results: ExistingResults) -> bool:
         """Whether capnet wrote a file that reads as this format."""
@@ -73,7 +67,7 @@ class Text(FileFormat):
             return json.loads(name) if name.startswith('"') else name
 
         def is_cut(line: str) -> bool:
-            """Before its caption, in a path that is there. After that, it may be a person's."""
+            """It stops inside the path of a real file. With a caption, it may be a person's."""
             name, _, caption = line.removeprefix("\ufeff").partition("\t")
             start = re.split(r'[\\"\udc80-\udcff]', name.removeprefix('"'))[0]
             return not caption and any(glob.iglob(f"{glob.escape(start)}*"))
@@ -109,9 +103,10 @@ class JsonLines(FileFormat):
 
 
 class Csv(FileFormat):
-    def head(self) -> str:
-        last = ",keywords" if self.with_keywords else ""
-        return f"image,caption,confidence,logprob,rank,doubtful{last}\n"
+    def __init__(self, *, with_keywords: bool = False) -> None:
+        super().__init__(with_keywords=with_keywords)
+        last = ",keywords" if with_keywords else ""
+        self.head = f"image,caption,confidence,logprob,rank,doubtful{last}\n"
 
     def record(self, caption: Caption, doubt: DoubtPolicy) -> str:
         """A cell that a spreadsheet would run gets `./` if it is a path, or else `'`."""
@@ -127,11 +122,11 @@ class Csv(FileFormat):
         return text.getvalue()
 
     def read_existing(self, text: str) -> ExistingResults:
-        if self.head().startswith(text):
+        if self.head.startswith(text):
             return ExistingResults([], "")
         header = text.removeprefix("\ufeff").partition("\n")[0]
-        if re.sub(r'["\r]', "", header) != self.head().strip():
-            raise ValueError(f"line 1 is not {self.head().strip()}")
+        if re.sub(r'["\r]', "", header) != self.head.strip():
+            raise ValueError(f"line 1 is not {self.head.strip()}")
         record = (
             rf"{_CSV_TEXT},{_CSV_TEXT}(,[-\de.]+){{3}},[01]" + f",{_CSV_TEXT}" * self.with_keywords
         )
@@ -142,7 +137,7 @@ class Csv(FileFormat):
                 if rows.line_num == len(lines) and _is_start_of(record, "".join(lines[start:])):
                     break
                 if "".join(cells).strip():  # a spreadsheet saves an empty row as commas
-                    if len(cells) != len(self.head().split(",")):
+                    if len(cells) != len(self.head.split(",")):
                         raise ValueError(f"line {rows.line_num} has {len(cells)} column(s)")
                     images.append(unescaped_name(cells[0]))
                 start = rows.line_num
@@ -162,7 +157,8 @@ def _read_lines(
         try:
             if "\r" in line[:-1]:
                 raise ValueError
-            images += [os.fspath(image(line.removeprefix("\ufeff")))] if line.strip() else []
+            if line.strip():
+                images.append(os.fspath(image(line.removeprefix("\ufeff"))))
         except (ValueError, LookupError, TypeError) as error:
             raise ValueError(f"line {number} is not a result") from error
     return _existing(images, text)

@@ -14,7 +14,7 @@ import pytest
 
 from capnet import CapnetError, Caption
 from capnet.cli import main
-from capnet.outputs import DoubtPolicy, appending, open_writer
+from capnet.outputs import DoubtPolicy, open_writer, streams
 from tests.outputs.test_streams import SUFFIXES, images_in
 from tests.support import draw_dataset, run_process
 
@@ -78,7 +78,7 @@ def test_a_file_that_is_edited_during_a_run_keeps_the_edit(tmp_path):
 def test_a_file_that_is_being_replaced_takes_no_second_writer(
     tmp_path, monkeypatch, suffix, options
 ):
-    monkeypatch.setattr(appending, "WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(streams, "WAIT_SECONDS", 0.01)
     (link := tmp_path / f"link.{suffix}").symlink_to(out := tmp_path / f"out.{suffix}")
     with open_writer(None, out, DoubtPolicy()) as first:
         second = open_writer(None, link, DoubtPolicy(), **options)
