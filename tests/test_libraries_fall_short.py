@@ -48,7 +48,7 @@ def test_pillow_reads_a_cameras_12_bit_colour_as_nearly_black():
 
 
 def test_the_jpeg_xl_plugin_decodes_a_file_before_it_gives_its_size():
-    """`photos/jxl.py`. So only the header can refuse a picture that would fill the memory."""
+    """`photos/formats.py`. So only the header can refuse a picture that would fill the memory."""
     plugin = pytest.importorskip("pillow_jxl").JpegXLImagePlugin
     Image.new("RGB", (300, 200)).save(file := io.BytesIO(), "jxl")
     assert len(plugin.JXLImageFile(io.BytesIO(file.getvalue()))._data) == 300 * 200 * 3

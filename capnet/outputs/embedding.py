@@ -17,9 +17,9 @@ from capnet.outputs.sidecars import WriteOptions
 from capnet.outputs.xmp_edits import Edit, XmpSidecars, edit_sidecar, sidecars_to_write
 from capnet.photos import xmp
 from capnet.photos.descriptions import Place, caption_digest, place_of, read_places
+from capnet.photos.formats import is_raw
 from capnet.photos.load import pixel_revision, read_photo_bytes
 from capnet.photos.metadata import TIFF_LAYOUT, Metadata
-from capnet.photos.raw import is_raw
 from capnet.storage.writing import atomic_write, locked
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from capnet.captions import Caption, DoubtPolicy
 from capnet.errors import CapnetError
 from capnet.outputs.lines import one_line
 from capnet.photos.find import is_media_name, is_photo_name
+from capnet.photos.formats import is_raw
 from capnet.photos.pairs import Listings
-from capnet.photos.raw import is_raw
 from capnet.storage.files import MAX_DOCUMENT_BYTES, read_bytes
 from capnet.storage.writing import remove_partial_files, write_bytes
 

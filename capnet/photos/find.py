@@ -12,9 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from capnet.errors import CapnetError, PhotoError, reason
+from capnet.photos.formats import RAW_SUFFIXES
 from capnet.photos.load import InMemory, Photo
 from capnet.photos.pairs import Listings
-from capnet.photos.raw import RAW_SUFFIXES
 from capnet.storage.writing import check_writable
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import stat
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -13,9 +12,9 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 from capnet.errors import PhotoError, reason
-from capnet.photos import depth, jxl, raw
+from capnet.photos import depth, formats
 from capnet.photos.colour import profile_transform, to_srgb
-from capnet.photos.formats import JPEG_START, check_size, jpeg_without_end, load_pixels, open_image
+from capnet.photos.formats import JPEG_START, check_size, decoding_alone, load_pixels, open_image
 from capnet.photos.packed import read_packed, shard_of
 from capnet.photos.svg import draw_svg, is_svg
 
@@ -32,8 +31,7 @@ InMemory = Image.Image | PhotoBytes  # these are never cached
 Photo = str | os.PathLike[str] | InMemory
 
 MAX_BYTES = 2 * 10**9  # a file is read whole; this holds the most pixels as 16-bit RGBA
-# A larger photo is decoded alone, which bounds memory however many threads are loading.
-_SHARED_PIXELS = 50_000_000
+_SHARED_PIXELS = 50_000_000  # a larger photo is decoded alone
 _LONG_RATIO = 2.5  # of the sides; a film still has 2.4
 
 # ImageOps.exif_transpose also rewrites the EXIF block, which fails on some cameras' tags.
@@ -46,8 +44,6 @@ _UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-
-_decoding_alone = threading.RLock()
 
 
 def photo_name(photo: Photo) -> str:
@@ -72,7 +68,13 @@ def read_photo_bytes(path: str | os.PathLike[str]) -> bytes:
             raise ValueError("capnet fetches nothing from the web; download the photo first")
         if shard := shard_of(Path(path)):
             return read_packed(shard, Path(path))
-        return _regular_file(path).read_bytes()
+        status = os.stat(path)
+        if stat.S_ISDIR(status.st_mode):
+            raise ValueError("a folder, not a photo")
+        if not stat.S_ISREG(status.st_mode):
+            raise ValueError("not a file")
+        _check_length(status.st_size)
+        return Path(path).read_bytes()
 
 
 def decode_photo(content: bytes, path: Photo, min_side: int | None = None) -> Image.Image:
@@ -80,18 +82,18 @@ def decode_photo(content: bytes, path: Photo, min_side: int | None = None) -> Im
     with _as_photo_error(path):
         _check_length(len(content))
         # Most RAW files pass for TIFFs of their thumbnails. Some exports name a JPEG .dng.
-        if raw.is_raw(Path(photo_name(path))) and not content.startswith(JPEG_START):
-            return _upright_srgb(raw.read_raw(content, min_side, _decoding_alone), min_side)
-        if content.startswith(jxl.SIGNATURES):
-            with _alone_if_large(*jxl.stored_size(content)):
-                return _upright_srgb(jxl.read_jxl(content), min_side)
+        if formats.is_raw(Path(photo_name(path))) and not content.startswith(JPEG_START):
+            return _upright_srgb(formats.read_raw(content, min_side), min_side)
+        if content.startswith(formats.JXL_SIGNATURES):
+            with _alone_if_large(*formats.jxl_size(content)):
+                return _upright_srgb(formats.read_jxl(content), min_side)
         if is_svg(content):
             return draw_svg(content)
         image = open_image(content)
         if content.startswith(depth.TIFF_SIGNATURES) and (
             image is None or depth.pillow_misreads(image)
         ):
-            with _decoding_alone:
+            with decoding_alone:
                 return _upright_srgb(depth.read_tiff(content), min_side)
         if image is None:
             raise ValueError("not an image in a format that capnet reads")
@@ -112,7 +114,7 @@ def load_photo(photo: Photo, min_side: int | None = None) -> Image.Image:
         return decode_photo(photo.content, photo, min_side)
     if not isinstance(photo, Image.Image):
         return decode_photo(read_photo_bytes(photo), photo, min_side)
-    with _as_photo_error(photo), _decoding_alone:  # two threads must not read one image's file
+    with _as_photo_error(photo), decoding_alone:  # two threads must not read one image's file
         if getattr(photo, "tile", None) and depth.pillow_misreads(photo):
             raise ValueError("Pillow misreads this kind of TIFF; give its path instead")
         check_size(*photo.size)
@@ -123,7 +125,7 @@ def load_photo(photo: Photo, min_side: int | None = None) -> Image.Image:
 def is_photo_content(content: bytes) -> bool:
     """Whether these bytes start as a picture in a format that is read."""
     try:
-        signatures = (*depth.TIFF_SIGNATURES, *jxl.SIGNATURES)
+        signatures = (*depth.TIFF_SIGNATURES, *formats.JXL_SIGNATURES)
         return content.startswith(signatures) or open_image(content) is not None
     except Exception:  # text can start as BMP or PNM does; a cut JPEG fails on its header
         return content.startswith((b"\xff\xd8", b"\x89PNG"))
@@ -135,15 +137,16 @@ def is_long(image: Image.Image) -> bool:
 
 
 def pixel_revision(content: bytes) -> int:
-    """0 for a file that has always been decoded and cut up as it is today, judging by its header.
+    """Which special handling a file gets, judging by its header, or 0 for a plain photo.
 
     Features that were cached under another revision came from other pixels.
     """
     try:
         image = open_image(content)
-        return 2 * (image is not None and is_long(image)) + int(
-            image is None
-            or image.has_transparency_data
+        if image is None:
+            return 1
+        return 2 * is_long(image) + int(
+            image.has_transparency_data
             or profile_transform(image) is not None
             or depth.is_deep_grey(image)
             or depth.is_deep_colour(image)
@@ -163,15 +166,7 @@ def _as_photo_error(photo: Photo) -> Iterator[None]:
 
 
 def _alone_if_large(width: int, height: int) -> AbstractContextManager[object]:
-    return _decoding_alone if width * height > _SHARED_PIXELS else nullcontext()
-
-
-def _regular_file(path: str | os.PathLike[str]) -> Path:
-    status = os.stat(path)
-    if not stat.S_ISREG(status.st_mode):
-        raise ValueError("a folder, not a photo" if stat.S_ISDIR(status.st_mode) else "not a file")
-    _check_length(status.st_size)
-    return Path(path)
+    return decoding_alone if width * height > _SHARED_PIXELS else nullcontext()
 
 
 def _check_length(size: int) -> None:
@@ -186,22 +181,18 @@ def _loaded(image: Image.Image, content: bytes, min_side: int | None) -> Image.I
     try:
         load_pixels(image)
     except OSError:
-        if image.format == "JPEG" and (whole := jpeg_without_end(content, min_side)):
+        if image.format == "JPEG" and (whole := formats.jpeg_without_end(content, min_side)):
             return whole
         raise
     return depth.with_unused_bits_dropped(image, content) if is_deep_colour else image
 
 
 def _upright_srgb(image: Image.Image, min_side: int | None) -> Image.Image:
-    turn = _UPRIGHT.get(_orientation(image))
+    try:
+        turn = _UPRIGHT.get(int(image.getexif().get(ExifTags.Base.Orientation, 1)))
+    except Exception:  # damaged metadata says nothing against the pixels
+        turn = None
     rgb = to_srgb(image, min_side)
     rgb = rgb if turn is None else rgb.transpose(turn)
     rgb.info = {}  # so that loading the result again neither turns nor converts it again
     return rgb
-
-
-def _orientation(image: Image.Image) -> int:
-    try:
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except Exception:  # damaged metadata says nothing against the pixels
-        return 1

@@ -29,17 +29,19 @@ def as_photos(given: object) -> Iterator[Photo | PhotoError]:
     for photo in given if isinstance(given, Iterable) and not _is_one(given) else [given]:
         if photo is None or isinstance(photo, Mapping):
             photo = _from_cell(photo or {})
-        if not (_is_one(photo) or isinstance(photo, PhotoError)):
-            raise CapnetError(
-                "a photo is bytes, an open file, an array of pixels, a path or a PIL image, "
-                f"not {type(photo).__name__}"
-            )
         if isinstance(photo, str | os.PathLike | Image.Image | PhotoBytes | PhotoError):
             yield photo
         elif isinstance(photo, bytes | bytearray | memoryview):
             yield PhotoBytes(bytes(photo))
+        elif hasattr(photo, "read"):
+            yield _from_file(photo)
+        elif _is_one(photo):
+            yield _from_array(photo)
         else:
-            yield _from_file(photo) if hasattr(photo, "read") else _from_array(photo)
+            raise CapnetError(
+                "a photo is bytes, an open file, an array of pixels, a path or a PIL image, "
+                f"not {type(photo).__name__}"
+            )
 
 
 def shown_photos(given: Any) -> Sequence[object]:

@@ -15,8 +15,7 @@ from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import IPTC_NAA_CHUNK, PHOTOSHOP_CHUNK, XMP, ImageFileDirectory_v2
 
 from capnet.errors import CapnetError, optional, reason
-from capnet.photos import jxl
-from capnet.photos.formats import PNG_START, boxes, open_header, png_chunks
+from capnet.photos.formats import JXL_CONTAINER, PNG_START, boxes, open_header, png_chunks
 from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text
 
 SCANNED_BYTES = 1 << 20  # of a format whose layout is not known here
@@ -61,7 +60,7 @@ def read_metadata(photo: Path) -> Metadata:
                 ]
             elif content[:8] == PNG_START:
                 _read_png(content, metadata)
-            elif content[:12] == jxl.CONTAINER:
+            elif content[:12] == JXL_CONTAINER:
                 _read_jxl(content, metadata)
             else:
                 _read_other(open_header(file), content, metadata)
@@ -80,8 +79,8 @@ def _read_tiff(file: IO[bytes], metadata: Metadata) -> None:
     file.seek(tags.next)
     tags.load(file)
     stored = tags._tagdata  # as bytes: programs declare these as text, bytes or 32-bit numbers
-    metadata.xmp += [stored.get(XMP, b"")]
-    metadata.descriptions += [_text(stored.get(ExifTags.Base.ImageDescription, b""))]
+    metadata.xmp.append(stored.get(XMP, b""))
+    metadata.descriptions.append(_text(stored.get(ExifTags.Base.ImageDescription, b"")))
     metadata.make = stored.get(ExifTags.Base.Make, b"").decode("latin-1")
     _read_iptc(stored.get(IPTC_NAA_CHUNK, b""), metadata)
     _read_photoshop(stored.get(PHOTOSHOP_CHUNK, b""), metadata)
@@ -105,7 +104,10 @@ def _read_png(content: memoryview, metadata: Metadata) -> None:
             if not re.match(rb"(?i)description$|XML:com.adobe.xmp|Raw profile type", name):
                 continue
             is_compressed = kind == b"zTXt" or (kind == b"iTXt" and text[0])
-            text = text[2:].split(b"\0", 2)[2] if kind == b"iTXt" else text[kind == b"zTXt" :]
+            if kind == b"iTXt":  # a flag, a method, a language and a translated name come first
+                text = text[2:].split(b"\0", 2)[2]
+            elif kind == b"zTXt":  # a method comes first
+                text = text[1:]
             if is_compressed:
                 text = zlib.decompressobj().decompress(text, MAX_DOCUMENT_BYTES)
             if name.startswith(b"Raw"):  # ImageMagick and GIMP: a name, a length, and lines of hex

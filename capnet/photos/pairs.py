@@ -10,9 +10,8 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from capnet.photos.formats import open_header
+from capnet.photos.formats import is_raw, open_header
 from capnet.photos.metadata import SCANNED_BYTES
-from capnet.photos.raw import is_raw
 
 _DEVELOPED_SUFFIXES = frozenset({".jpg", ".jpeg", ".heic", ".heif", ".hif"})
 _TAKEOUT_STEM = 46  # characters, after which Takeout cuts the name of its JSON
@@ -67,10 +66,9 @@ def _is_shot_of(raw: Path, developed: Path) -> bool:
             with open(developed, "rb") as file, open(raw, "rb") as raw_file:
                 exif = (open_header(file) or Image.Image()).getexif()
                 taken = exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
-                marks = [
-                    t.strip("\0 ").encode() for t in (taken, exif.get(ExifTags.Base.Model, ""))
-                ]
+                model = exif.get(ExifTags.Base.Model, "")
                 content = mmap.mmap(raw_file.fileno(), 0, access=mmap.ACCESS_READ)
+            marks = [text.strip("\0 ").encode() for text in (taken, model)]
             ends = (0, SCANNED_BYTES), (max(0, len(content) - SCANNED_BYTES), len(content))
             is_dated = marks[0].strip(b"0: ") != b""
             return is_dated and all(any(content.find(m, *end) >= 0 for end in ends) for m in marks)

@@ -1,4 +1,4 @@
-"""Drawing an SVG as a browser draws it in an `<img>`: without any other file, near or far."""
+"""Drawing an SVG as a browser draws it in an `<img>`: without reading any other file."""
 
 import io
 import json
@@ -39,7 +39,7 @@ def is_svg(content: bytes) -> bool:
 
 
 def draw_svg(content: bytes) -> Image.Image:
-    """On white; or, if it is all white itself, on the dark that it was made for."""
+    """On a white background, or on a dark one if the drawing is all white."""
     drawing = Image.open(io.BytesIO(_as_png(_self_contained(content)))).convert("RGBA")
     pixels = np.asarray(drawing)
     painted = pixels[pixels[..., 3] > 127, :3]

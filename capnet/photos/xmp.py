@@ -1,4 +1,4 @@
-"""An XMP packet, from a sidecar or from inside a photo. What is not set or removed stays."""
+"""An XMP packet, from a sidecar or from inside a photo. An edit leaves all other properties."""
 
 import functools
 import re
@@ -132,7 +132,7 @@ class Packet:
         return [child for s in self._subjects() for child in s if field.is_named(child.tag)]
 
     def _remove(self, field: Property) -> list[Any]:
-        """The items that it had."""
+        """Remove the property, and return the list items that it had."""
         for subject in self._subjects():
             for tag in filter(field.is_named, subject.keys()):
                 del subject.attrib[tag]

@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from capnet import PhotoError, load_photo
-from capnet.photos import formats, jxl
+from capnet.photos import formats
 from capnet.photos.descriptions import read_description
 from capnet.photos.find import find_photos
 from capnet.photos.xmp import DESCRIPTION, Packet
@@ -101,7 +101,7 @@ def test_without_their_extras_they_are_counted_or_named(tmp_path, monkeypatch, c
 @pytest.mark.parametrize("size", [(1, 1), (64, 48), (40, 256), (480, 320), (513, 7), (9000, 3)])
 def test_jpeg_xl_is_read_and_its_size_known_beforehand(tmp_path, size, use_container):
     flag(size).save(tmp_path / "a.jxl", lossless=True, effort=1, use_container=use_container)
-    assert jxl.stored_size((tmp_path / "a.jxl").read_bytes()) == size
+    assert formats.jxl_size((tmp_path / "a.jxl").read_bytes()) == size
     assert load_photo(tmp_path / "a.jxl").tobytes() == flag(size).tobytes()
 
 
