@@ -1,5 +1,6 @@
 """`v2/` holds what commit 8d5bcae wrote. Those files are never written again."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -14,6 +15,7 @@ from capnet.model.kinds import SHIPPED_KINDS
 from capnet.photos.descriptions import read_description
 from capnet.search.index import index_path
 from capnet.storage.files import file_digest
+from capnet.text.names import shipped_names
 
 PHOTOS = [Path(f"v2/photos/0-000{number}.png") for number in range(3)]
 
@@ -43,6 +45,12 @@ def test_its_checkpoint_resumes(second, monkeypatch):
     )
     assert result.history[:2] == run["history"][:2]
     assert result.history[2]["dev/loss"] == pytest.approx(run["history"][2]["dev/loss"], rel=0.1)
+
+
+def test_the_list_of_names_is_the_one_that_its_checkpoints_need():
+    """A checkpoint holds only a digest of its vocabulary, which is built again from the list."""
+    digest = hashlib.sha256("\n".join(shipped_names()[0].lines()).encode()).hexdigest()
+    assert digest == "362350cb7231c1d138f8451d2b90d3419281d62ec4567ba3da8a805697ebfb50"
 
 
 def test_its_sidecars_still_say_who_wrote_what(second):
