@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from capnet.alt.page import Page
-from capnet.alt.syntaxes.marks import front_matter
+from capnet.markup.markdown import front_matter
 
 _DECLARED = re.compile(r"""^(?:lang|language|locale) *[:=] *["']?([\w-]+)""", re.MULTILINE)
 # Common in English, and not words of its neighbours.

@@ -401,3 +401,8 @@ def test_time_grows_linearly_with_the_page(suffix):
         if seconds(start + piece * 8000) > 24 * seconds(start + piece * 1000) + 0.1
     ]
     assert too_slow == []
+
+
+def test_brackets_that_are_no_image_leave_no_mark_in_the_prose():
+    prose = SYNTAXES[".md"]("See ![][nope] here.", Site()).prose
+    assert re.findall(r"\w+", prose) == ["See", "nope", "here"]

@@ -44,3 +44,9 @@ def test_wrapped_lines_lists_and_notes_are_no_headings(text):
 def test_a_headline_is_not_the_lead_of_a_text_given_in_python(english, folder):
     text = f"{HEADLINES[0]}\n\n{FIRST}"
     assert capnet.NewsCaptioner.load().caption(folder / "b.png", text, method="lead").text == FIRST
+
+
+@pytest.mark.parametrize("first_line", ["title: Show", "# a comment", '"title": Show'])
+def test_front_matter_is_no_part_of_the_story(tmp_path, first_line):
+    (path := tmp_path / "a.md").write_text(f"---\n{first_line}\n\nby: Ann\n\n---\n\n{FIRST}\n")
+    assert read_article(path) == FIRST

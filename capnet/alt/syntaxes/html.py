@@ -9,7 +9,7 @@ from urllib.parse import urljoin
 
 from capnet.alt.missing import ATTRIBUTE, BRACKETS, Findings, MissingAlt, as_control
 from capnet.alt.sites import Site
-from capnet.alt.syntaxes.marks import MARK, MarkedCopy, without_placeholders
+from capnet.alt.syntaxes.marks import MARK, MarkedCopy, without_marks
 from capnet.alt.syntaxes.templates import hide_templates
 
 _TAG = re.compile(r"<img(?=[\s/>{])", re.IGNORECASE | re.ASCII)
@@ -55,7 +55,7 @@ def read_marked(html: str, copy: MarkedCopy) -> Findings:
     except (AssertionError, ValueError) as error:
         raise ValueError(f"not HTML: {error}") from error
     images = {image.offset: image for image in finder.images}
-    prose = without_placeholders(" ".join(finder.prose))
+    prose = without_marks(" ".join(finder.prose))
     return Findings([images[offset] for offset in sorted(images)], prose)
 
 
@@ -107,7 +107,7 @@ class _ImageFinder(HTMLParser):
         self._follows_brackets = False
         if not self._is_in(*_CODE, *self.CDATA_CONTENT_ELEMENTS):
             self.prose.append(data)
-            if re.search(r"\w", without_placeholders(re.sub(r"\{[^{}]*\}", "", data))):
+            if re.search(r"\w", without_marks(re.sub(r"\{[^{}]*\}", "", data))):
                 self._control = None
             for image in self._copy.images_in(data):
                 self._add(image)

@@ -11,13 +11,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from capnet.alt.missing import MissingAlt
+from capnet.markup.markdown import front_matter
 
 MARK = f"capnet{uuid.uuid4().hex[:12]}"  # which no page holds
 _PLACEHOLDER = re.compile(rf"{MARK}s(\d+)s")
-
-_FRONT_MATTER = re.compile(
-    r"""\A(---|\+\+\+)[ \t]*+(?=[\r\n]\s*+([\w#"'\[]|\1)).*?[\r\n]\1[ \t]*+(?![^\r\n])""", re.DOTALL
-)
+_ANY_MARK = re.compile(rf"{MARK}\w\d+s?")
 _TAG_IN_SETTING = re.compile(r"""<img\s(?![^<>]*\balt\s*=)(?:[^<>]*?src=\\?["']?([^\s"'\\>]*))?""")
 
 
@@ -76,10 +74,5 @@ class MarkedCopy:
         return _PLACEHOLDER.sub(lambda word: self._codes[int(word[1])], text)
 
 
-def without_placeholders(text: str) -> str:
-    return _PLACEHOLDER.sub(" ", text)
-
-
-def front_matter(text: str) -> str:
-    """With its fences, or nothing."""
-    return match[0] if (match := _FRONT_MATTER.match(text)) else ""
+def without_marks(text: str) -> str:
+    return _ANY_MARK.sub(" ", text)
