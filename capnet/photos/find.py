@@ -31,7 +31,7 @@ _SAMPLES = ("astronaut.png", "camera.png", "motorcycle_left.png")
 _UNREAD_SUFFIXES = frozenset(
     ".afphoto .ai .bpg .cin .clip .cur .dcm .dds .dib .djvu .dpx .emf .eps .exr .fits .flif .gpr "
     ".hdr .heics .icns .ico .insp .jng .jxr .kra .mng .ora .pam .pcd .pct .pcx .pfm .pict .psb "
-    ".psd .qoi .ras .sgi .svg .svgz .tga .wbmp .wdp .wmf .xbm .xcf .xpm .split".split()
+    ".psd .qoi .ras .sgi .svg .svgz .tga .wbmp .wdp .wmf .xbm .xcf .xpm".split()
 )
 # The library that each of these needs, and the extra that brings it.
 _EXTRAS = dict.fromkeys(RAW_SUFFIXES, ("rawpy", "raw")) | {".jxl": ("pillow_jxl", "jxl")}
