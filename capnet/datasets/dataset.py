@@ -14,7 +14,7 @@ from capnet.datasets.folder import DatasetFolder
 from capnet.datasets.layouts import find_captions
 from capnet.datasets.rows import SPLIT_NAMES, SPLITS, BadRow, Row, good_rows, warn_of
 from capnet.errors import CapnetError
-from capnet.storage.files import content_hash
+from capnet.storage.files import content_hash, user_path
 from capnet.text.tokens import tokenize
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def read_dataset(
     path: str | os.PathLike[str], columns: Columns, fewest_held_out: int = 0
 ) -> Dataset:
     """A missing split is made only if it would get `fewest_held_out` photos."""
-    folder, rows = find_captions(Path(path), columns)
+    folder, rows = find_captions(user_path(path), columns)
     has_splits = any(row.split for row in good_rows(rows))
     by_photo, problems = _by_photo(rows, folder)
     warn_of(_in_words([problem for problem, _ in problems]))

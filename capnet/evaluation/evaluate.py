@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from capnet.captioner import Captioner
@@ -22,6 +21,7 @@ from capnet.photos.find import check_output
 from capnet.photos.load import photo_digest
 from capnet.photos.tally import with_results
 from capnet.photos.thumbnails import thumbnail
+from capnet.storage.files import user_path
 from capnet.storage.writing import write_bytes
 
 _SHOWN = 20  # of the best photos, and of the worst
@@ -56,10 +56,12 @@ def evaluate(
     bleu_variant(bleu)  # refuse a wrong name before the long part
     extra = extra_metrics(metrics, MetricOptions(objects, synonyms, device, no_cache))
     if report:
-        check_output(Path(report), overwrite)
+        check_output(user_path(report), overwrite)
     captioner = Captioner.load(model, device=device, speed=speed, no_cache=no_cache)
     request = captioner.request(**options)
-    saving = open_writer(None, Path(output), DoubtPolicy(), overwrite=overwrite) if output else None
+    saving = (
+        open_writer(None, user_path(output), DoubtPolicy(), overwrite=overwrite) if output else None
+    )
     with saving or nullcontext() as writer:
         dataset = load_dataset(data, image_column=image_column, caption_column=caption_column)
         examples = subset(dataset.split(split), limit)
@@ -81,7 +83,7 @@ def evaluate(
     skipped = dataset.skipped + len(examples) - len(captions)
     scores = replace(scores, signature=signature, skipped=skipped)
     if report:
-        write_bytes(Path(report), _report(scores, captions, scored).encode())
+        write_bytes(user_path(report), _report(scores, captions, scored).encode())
     return scores
 
 

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from capnet.datasets.columns import Columns
 from capnet.datasets.files import read_caption_file
@@ -13,7 +12,7 @@ from capnet.datasets.rows import BadRow, good_rows, warn_of
 from capnet.errors import CapnetError, PhotoError
 from capnet.metrics.chair import ObjectFinder, chair
 from capnet.metrics.segments import Metric, Segment, mean_of
-from capnet.storage.files import read_text
+from capnet.storage.files import read_text, user_path
 
 Objects = str | os.PathLike[str] | Mapping[str, Iterable[str]] | None
 
@@ -71,7 +70,7 @@ def chair_of_objects(options: MetricOptions) -> Metric:
     if options.objects is None:
         raise CapnetError("CHAIR needs `objects`, the objects in each photo")
     by_photo = _read_objects(options.objects)
-    lines = read_text(Path(options.synonyms)).splitlines() if options.synonyms else []
+    lines = read_text(user_path(options.synonyms)).splitlines() if options.synonyms else []
     listed = [[wording.strip() for wording in line.split(",")] for line in lines if line.strip()]
     names = sorted({name for names in by_photo.values() for name in names})
     index = NameIndex(by_photo)
@@ -105,7 +104,7 @@ def _read_objects(
 ) -> dict[str, list[str]]:
     if isinstance(source, Mapping):
         return {str(photo): list(names) for photo, names in source.items()}
-    rows = read_caption_file(Path(source), Columns(caption="objects"))
+    rows = read_caption_file(user_path(source), Columns(caption="objects"))
     warn_of([str(row) for row in rows if isinstance(row, BadRow)])
     by_photo: dict[str, list[str]] = {}
     for row in good_rows(rows):

@@ -17,6 +17,7 @@ from capnet.datasets.shards import merge_repeated_photos
 from capnet.errors import CapnetError
 from capnet.evaluation.extra_metrics import MetricOptions, Objects, extra_metrics
 from capnet.metrics import Scores, score_captions
+from capnet.storage.files import user_path
 
 # A caption file or a dataset; a dict by image; or a list.
 Captions = str | os.PathLike[str] | Mapping[Any, Any] | Iterable[Any]
@@ -76,6 +77,8 @@ def score(
     warn_of(problems)
     if references is not None and not scored:
         raise CapnetError(f"{candidates.name}: none of its images has a reference in {truth.name}")
+    if not scored:
+        raise CapnetError(f"{candidates.name}: there is nothing to score")
     scored = dict(sorted(scored.items()))  # so that the order of lines cannot move the intervals
     texts = [row.caption for row in scored.values()]
     photos = _photos(scored, truth) if extra else None
@@ -139,7 +142,7 @@ def _match(rows: list[Row], references: list[Row]) -> list[list[str]]:
 
 def _read(given: Captions, columns: Columns, name: str) -> _Reading:
     if isinstance(given, str | os.PathLike):
-        return _read_path(local_path(Path(given)), columns)
+        return _read_path(local_path(user_path(given)), columns)
     if not isinstance(given, Iterable):
         raise CapnetError(f"{name} are a path, a list or a dict, not {type(given).__name__}")
     entries = list(given.items() if isinstance(given, Mapping) else enumerate(given, 1))

@@ -19,6 +19,7 @@ from capnet.errors import CapnetError
 from capnet.evaluation.evaluate import evaluate
 from capnet.outputs.lines import spreadsheet_text
 from capnet.storage.configs import load_config
+from capnet.storage.files import user_path
 from capnet.storage.writing import check_writable, write_bytes
 from capnet.training import train
 from capnet.training.config import Config
@@ -59,7 +60,7 @@ def study(
 
     A decoding key is applied when a model is scored, so it trains nothing again.
     """
-    vary, overrides, folder = dict(vary or {}), dict(overrides or {}), Path(out)
+    vary, overrides, folder = dict(vary or {}), dict(overrides or {}), user_path(out)
     first_seed = _check(config, vary, seeds, overrides).seed
     for name in _RESULT_FILES:
         check_writable(folder / name, (folder / "runs").is_dir(), "another `out`")

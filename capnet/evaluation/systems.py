@@ -18,6 +18,7 @@ from capnet.model.folder import CONFIG_FILE, WEIGHTS_FILE, load_model
 from capnet.news.config import ARTICLE_METHODS, is_news_model
 from capnet.request import Request
 from capnet.runtime.progress import progress
+from capnet.storage.files import user_path
 
 if TYPE_CHECKING:
     from capnet.news.model import NewsModel
@@ -46,10 +47,11 @@ def open_systems(
     `options` are those of `Captioner.caption`, for the systems that take them.
     """
     specs = list(dict.fromkeys(specs))
-    whole_runs = {spec: _news_model(spec) for spec in specs if is_news_model(Path(spec))}
+    whole_runs = {spec: _news_model(spec) for spec in specs if is_news_model(user_path(spec))}
     offered = [method for model in whole_runs.values() for method in model.methods]
     systems = []
     for spec in specs:
+        path = user_path(spec)
         folder, _, method = spec.rpartition(":")
         if model := whole_runs.get(spec):
             # Methods go by their own names, unless another run offers the same.
@@ -62,12 +64,12 @@ def open_systems(
             # Beside a run that has adapted them, the shipped settings get a row of their own.
             name = f"shipped:{spec}" if offered.count(spec) == 1 else spec
             systems.append(_news(spec, None, {name: spec}, device, no_cache))
-        elif folder and not os.path.exists(spec) and os.path.isdir(folder):
+        elif folder and not os.path.exists(path) and os.path.isdir(user_path(folder)):
             model = _news_model(folder)
             if method not in model.methods:
                 raise CapnetError(f"{spec}: that model has only {', '.join(model.methods)}")
             systems.append(_news(spec, model, {spec: method}, device, no_cache))
-        elif os.path.isfile(spec) and Path(spec).name not in (CONFIG_FILE, WEIGHTS_FILE):
+        elif os.path.isfile(path) and path.name not in (CONFIG_FILE, WEIGHTS_FILE):
             systems.append(_captions_file(spec))
         else:
             taken = spec in (*offered, *ARTICLE_METHODS, "empty")
@@ -80,7 +82,7 @@ def open_systems(
 def _captions_file(spec: str) -> System:
     def captions(examples: Sequence[Example], shuffled: Sequence[int]) -> CaptionPairs:
         photos = [example.photo.absolute() for example in examples]
-        found = captions_for(Path(spec), photos, Path(os.path.commonpath(photos)))
+        found = captions_for(user_path(spec), photos, Path(os.path.commonpath(photos)))
         if (missing := found.count(None)) == len(found):
             raise CapnetError(f"{spec}: it names none of these photos, such as {photos[0].name}")
         if missing:
@@ -122,4 +124,4 @@ def _news_model(folder: str) -> "NewsModel":
     optional("scipy", "news")
     from capnet.news.model import load_news_model
 
-    return load_news_model(Path(folder))
+    return load_news_model(user_path(folder))

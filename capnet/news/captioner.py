@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -144,7 +143,7 @@ class NewsCaptioner:
     ) -> Iterator[NewsCaption | PhotoError]:
         """One result for each record of a corpus file, story by story. It needs no captions."""
         request = self._request(method, n_best, max_words)
-        for story in read_corpus(Path(corpus), image_column, caption_column):
+        for story in read_corpus(user_path(corpus), image_column, caption_column):
             if isinstance(story, PhotoError):
                 yield story
             else:
@@ -250,7 +249,7 @@ class NewsCaptioner:
         if article is None:
             raise CapnetError("this method captions a photo from its article; give both")
         if not isinstance(article, str):
-            return read_article(Path(article))
+            return read_article(user_path(article))
         if os.path.isfile(article):
             raise CapnetError(f"{article}: a string is the article's text; pass Path({article!r})")
         check_article(article, "the text given")

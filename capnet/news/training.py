@@ -35,7 +35,7 @@ from capnet.photos.tally import with_results
 from capnet.runtime.devices import pick_device
 from capnet.runtime.progress import progress
 from capnet.storage.configs import load_config
-from capnet.storage.files import read_text
+from capnet.storage.files import read_text, user_path
 from capnet.storage.writing import check_writable
 
 log = logging.getLogger(__name__)
@@ -75,12 +75,12 @@ def train_news(
 ) -> NewsTrainingResult:
     """Train on the train split, tune on dev, and save the model in `out`."""
     settings = load_config(NewsConfig, config, overrides)
-    torch_device, folder = pick_device(device), Path(out)
+    torch_device, folder = pick_device(device), user_path(out)
     refuse_to_overwrite(folder)
     dataset = load_dataset(data, image_column=image_column, caption_column=caption_column)
     with_articles = has_articles(dataset.train)
     extra_path = settings.abstractive.extra_text
-    extra_text = read_text(Path(extra_path)) if extra_path and with_articles else ""
+    extra_text = read_text(user_path(extra_path)) if extra_path and with_articles else ""
     if with_articles:
         language.parser()  # if spaCy's model is missing, fail before the slow work
     encoder = None

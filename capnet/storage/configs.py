@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import yaml
 
 from capnet.errors import CapnetError, nearest
-from capnet.storage.files import read_text
+from capnet.storage.files import read_text, user_path
 from capnet.storage.settings import Key, Settings
 
 S = TypeVar("S", bound=Settings)
@@ -66,7 +66,7 @@ def parse_values(text: str) -> tuple[str, list[Any]]:
 
 
 def _find(source: str | os.PathLike[str]) -> Path:
-    path = Path(source)
+    path = user_path(source)
     if path.is_file():
         return path
     # A wheel holds the configs inside the package, and a checkout beside it.

@@ -10,7 +10,7 @@ from capnet.features.photos import Extractor
 from capnet.model.folder import TrainedModel, load_model
 from capnet.runtime.processes import ProcessGroup
 from capnet.storage.encoder_spec import EncoderSpec
-from capnet.storage.files import content_hash
+from capnet.storage.files import content_hash, user_path
 from capnet.storage.writing import check_writable
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.checkpoint import CHECKPOINT_FILE, Checkpoint
@@ -72,8 +72,9 @@ class Run:
         settings = self.settings
         if settings.model.word_hints or any(dataset.stand_ins for dataset in settings.datasets):
             self.encoder.text()
-        if settings.text.word_vectors and not os.path.isfile(settings.text.word_vectors):
-            raise CapnetError(f"{settings.text.word_vectors}: no such file (text.word_vectors)")
+        vectors = settings.text.word_vectors
+        if vectors and not os.path.isfile(user_path(vectors)):
+            raise CapnetError(f"{vectors}: no such file (text.word_vectors)")
 
     def tie_checkpoint_to_data(self, vocabulary: Vocabulary) -> None:
         """A resumed run must have the data that it began with, and every process the same."""

@@ -100,7 +100,7 @@ def open_sources(
         raise CapnetError("this config lists its datasets, so `data` is the one folder above them")
     sources = Sources()
     for config in listed or [DatasetConfig(path=os.fspath(root)) for root in roots]:
-        path = Path(roots[0] if listed else "") / user_path(config.path)
+        path = user_path(roots[0] if listed else "") / user_path(config.path)
         if config.photos:
             named = Columns(
                 config.image_column or columns.image, config.caption_column or columns.caption

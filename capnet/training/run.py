@@ -15,6 +15,7 @@ from capnet.runtime.devices import exclusive, pick_device, without_tf32
 from capnet.runtime.processes import join_process_group
 from capnet.runtime.workers import allowed_cores
 from capnet.storage.configs import load_config
+from capnet.storage.files import user_path
 from capnet.training.checkpoint import open_checkpoint
 from capnet.training.config import Config
 from capnet.training.context import Run
@@ -56,13 +57,13 @@ def train(
     photos of each split of each dataset.
     """
     check_limit(limit)
-    settings = load_config(Config, config, overrides)
+    settings, folder = load_config(Config, config, overrides), user_path(out)
     # Older builds of torch ask for it, and cuBLAS reads it only once, before its first product.
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     with join_process_group(pick_device(device)) as processes:
-        checkpoint, settings = open_checkpoint(Path(out), resume, settings, config, overrides)
+        checkpoint, settings = open_checkpoint(folder, resume, settings, config, overrides)
         sources = open_sources(data, settings, Columns(image_column, caption_column), limit)
-        return _train(Run(settings, sources, checkpoint, Path(out), processes, no_cache))
+        return _train(Run(settings, sources, checkpoint, folder, processes, no_cache))
 
 
 def _train(run: Run) -> TrainingResult:

@@ -22,6 +22,7 @@ from capnet.model.gated import GatedModel
 from capnet.model.kinds import KindClassifier, shipped_kinds
 from capnet.model.open_vocabulary import NO_NAME, OpenVocabularyModel
 from capnet.storage.encoder_spec import EncoderSpec
+from capnet.storage.files import user_path
 from capnet.text.names import shipped_names
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.calibration import fit_probes
@@ -71,7 +72,7 @@ def _start_from_data(
     if isinstance(network, OpenVocabularyModel):
         _start_names(network, TextEmbedder(run.encoder), train)
     if run.settings.text.word_vectors:
-        _start_embedding(network, vocabulary, Path(run.settings.text.word_vectors))
+        _start_embedding(network, vocabulary, user_path(run.settings.text.word_vectors))
 
 
 def _start_from_base(

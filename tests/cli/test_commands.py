@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import capnet
 from capnet.datasets.files import read_caption_file
 from tests.support import CAPTION, ROOT
 
@@ -133,3 +134,18 @@ def test_only_news_needs_scipy(trained, shapes):
     assert subprocess.run([*command, trained.folder], **options).returncode == 0
     refused = subprocess.run([*command, "lead"], **options)
     assert (refused.returncode, 'pip install "capnet[news]"' in refused.stderr) == (2, True)
+
+
+def test_a_path_that_no_shell_expanded_may_start_at_home(config, shapes, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    (home / "shapes").symlink_to(shapes)
+    (home / "config.yaml").write_text(config.read_text())
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    monkeypatch.chdir(tmp_path)
+    quick = {"overrides": {"training.epochs": 1}, "limit": 8}
+    assert capnet.train("~/config.yaml", data="~/shapes", out="~/run", **quick).folder.is_dir()
+    scores = capnet.evaluate("~/shapes", model="~/run", output="~/a.jsonl", report="~/a.html")
+    assert capnet.score("~/a.jsonl", "~/shapes").bleu1 == pytest.approx(scores.bleu1)
+    assert capnet.compare("~/shapes", "~/a.jsonl")["~/a.jsonl"].bleu1 == pytest.approx(scores.bleu1)
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]

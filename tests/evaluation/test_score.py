@@ -92,3 +92,8 @@ def test_a_named_column_is_used_in_whichever_file_has_it(cli, tmp_path):
     assert unclear.status == 2
     assert "'image', 'de', 'en'. Name the photo's with --image-column and" in unclear.err
     assert unclear.err.endswith("with --caption-column\n")
+
+
+def test_no_captions_and_no_references_are_refused():
+    with pytest.raises(capnet.CapnetError, match="nothing to score"):
+        capnet.score({}, objects={})
