@@ -56,7 +56,7 @@ def compare(arguments: Namespace) -> int:
     return int(any(scores.skipped for scores in table.values()))
 
 
-def _print_scores(scores: "capnet.Scores", as_json: bool) -> int:
+def _print_scores(scores: Scores, as_json: bool) -> int:
     print(json.dumps(scores.to_dict()) if as_json else score_table(scores))
     return int(scores.skipped > 0)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from capnet import __version__
-from capnet.cli import experiments, news, photos, serve
+from capnet.cli import experiments, news, photos
 from capnet.outputs import FORMATS
 
 Flags = Callable[[ArgumentParser], object]  # adds some to a command
@@ -31,8 +31,8 @@ _limit = _flag("--limit", "take only this many photos of each split, always the 
 _split = _flag("--split", "train, dev or test (the default)", default="test")
 _json = _flag("--json", "print one JSON object", action="store_true")
 _bleu = _flag("--bleu", "whose BLEU", choices=("coco", "nltk"), default="coco")
-_features = _flag("paths", "a photo, or a folder to search", nargs="+", metavar="PATH")
-_cache = _flag("--clear", "delete features, graphs and indexes", action="store_true")
+_paths = _flag("paths", "a photo, or a folder to search", nargs="+", metavar="PATH")
+_clear = _flag("--clear", "delete features, graphs and indexes", action="store_true")
 
 
 def build_parser() -> ArgumentParser:
@@ -47,7 +47,7 @@ def build_parser() -> ArgumentParser:
     alt = _command(top, photos.alt, _alt, _confidence, *running, *writing, _names)
     alt.set_defaults(sentence_case=True)
     _command(top, photos.search, _search, *running)
-    _command(top, serve.serve, _serve, _confidence, *running, *writing, _names)
+    _command(top, photos.serve, _serve, _confidence, *running, *writing, _names)
     _command(top, experiments.train, _train, _resume, _datasets, _limit, _device, _no_cache)
     _command(top, experiments.study, _train, _data, _study, _split, _limit, _device)
     scoring = (_data, _split, _limit, _json, _metrics)
@@ -55,8 +55,8 @@ def build_parser() -> ArgumentParser:
     _command(top, experiments.score, _score, _columns, _json, _metrics, _bleu, _device, _no_cache)
     _command(top, experiments.compare, _systems, *scoring, _device, _no_cache, *writing)
     _command(top, experiments.export, _model, _speed, _export)
-    _command(top, photos.features, _features, _model, _device, _speed, _shard)
-    _command(top, photos.cache, _cache)
+    _command(top, photos.features, _paths, _model, _device, _speed, _shard)
+    _command(top, photos.cache, _clear)
     group = top.add_parser("news", help="Caption a photo from its article.", allow_abbrev=False)
     below = group.add_subparsers(required=True, metavar="COMMAND")
     _command(below, news.train, _train, _data, _device, _no_cache)

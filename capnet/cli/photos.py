@@ -2,21 +2,25 @@
 
 import functools
 import logging
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 
 import capnet
+from capnet.captions import DoubtPolicy
 from capnet.cli.arguments import LOADING, decoding, only
 from capnet.cli.piped import with_standard_input
-from capnet.errors import CapnetError, PhotoError
+from capnet.errors import CapnetError, PhotoError, optional
 from capnet.outputs import open_writer
-from capnet.outputs.lines import DoubtPolicy, as_json, one_line, tab_separated
+from capnet.outputs.lines import as_json, one_line, tab_separated
 from capnet.outputs.sidecars import SidecarWriter, WriteOptions
 from capnet.photos.tally import Tally
 from capnet.runtime.processes import Shard
+from capnet.storage.files import cache_root, user_path
 
 log = logging.getLogger(__name__)
 
@@ -58,9 +62,8 @@ def alt(arguments: Namespace) -> int:
             if isinstance(result, PhotoError):
                 yield result
             elif doubt.is_doubtful(result):
-                yield PhotoError(
-                    str(result.image), f"doubtful (confidence {result.confidence:.2f})"
-                )
+                cause = f"doubtful (confidence {result.confidence:.2f})"
+                yield PhotoError(str(result.image), cause)
             else:
                 yield one_line(graphics.alt_text(result))
 
@@ -94,8 +97,34 @@ def search(arguments: Namespace) -> int:
     return int(bool(library.unreadable))
 
 
-def _captioner(arguments: Namespace) -> "capnet.Captioner":
-    return capnet.Captioner.load(**only(arguments, *LOADING))
+def serve(arguments: Namespace) -> int:
+    """Serve captions over HTTP, with a page for reviewing a folder's."""
+    folder = None if arguments.folder is None else user_path(arguments.folder)
+    if folder and not folder.is_dir():
+        raise CapnetError(f"{folder}: no such folder")
+    doubt = DoubtPolicy(arguments.min_confidence)
+    token = arguments.token if arguments.token is not None else os.environ.get("CAPNET_TOKEN")
+    for module in ("fastapi", "fastapi_offline", "python_multipart", "uvicorn", "watchfiles"):
+        optional(module, "serve")
+    from capnet.server.run import address, listen, open_server
+
+    with (
+        listen(arguments.host, arguments.port, token) as listener,
+        open_server(
+            folder,
+            sidecar_format=arguments.format,
+            token=token,
+            loading=only(arguments, *LOADING),
+            options=decoding(arguments),
+            doubt=doubt,
+        ) as server,
+    ):
+        print(address(listener), flush=True)
+        page = f"the review page of {folder}" if folder else "a page to drop photos on"
+        log.info("serving %s, and the API (see /docs). Ctrl-C stops it", page)
+        with suppress(KeyboardInterrupt):  # how a server is meant to end
+            server.run([listener])
+    return 0
 
 
 def features(arguments: Namespace) -> int:
@@ -119,7 +148,6 @@ def features(arguments: Namespace) -> int:
 def cache(arguments: Namespace) -> int:
     """Show the feature cache's place and size, or clear it."""
     from capnet.features.space import cache_limit, cache_sizes, clear_cache
-    from capnet.storage.files import cache_root
 
     if arguments.clear:
         print(f"{cache_root()}: freed {clear_cache() / 1e6:.1f} MB")
@@ -130,3 +158,7 @@ def cache(arguments: Namespace) -> int:
         print(f"  {folder.name}: {size / 1e6:.1f} MB")
     print(f"Features are kept within {cache_limit() / 1e6:.0f} MB (CAPNET_CACHE_LIMIT)")
     return 0
+
+
+def _captioner(arguments: Namespace) -> "capnet.Captioner":
+    return capnet.Captioner.load(**only(arguments, *LOADING))
