@@ -85,7 +85,10 @@ def routes(service: Service, collection: Collection | None) -> APIRouter:
     ) -> Json:
         """A result for each photo, in order. Options may also be sent as fields of the form."""
         options = _given(query) | _given(await _form_options(client))
-        doubt = _doubt(options, service.doubt)
+        doubt = DoubtPolicy.of(
+            options.pop("min_confidence", service.doubt.min_confidence),
+            options.pop("doubtful", "withhold"),  # `capnet serve` has no flag for it
+        )
         uploads = [PhotoBytes(await photo.read(), photo.filename or "") for photo in photos]
         await client.close()  # frees the form's own copies
         results = await service.caption(client, uploads, **options)
@@ -114,19 +117,12 @@ def routes(service: Service, collection: Collection | None) -> APIRouter:
 async def _form_options(client: Request) -> BaseModel:
     form = await client.form()
     names = set(form) - {"photos"}
-    return Options.model_validate({n: form.getlist(n) if n in _LISTS else form[n] for n in names})
+    fields = {name: form.getlist(name) if name in _LISTS else form[name] for name in names}
+    return Options.model_validate(fields)
 
 
 def _given(options: BaseModel) -> dict[str, Any]:
-    values = options.model_dump(exclude_none=True)
-    return {name: tuple(value) if name in _LISTS else value for name, value in values.items()}
-
-
-def _doubt(options: dict[str, Any], default: DoubtPolicy) -> DoubtPolicy:
-    """Takes its two keys out of `options`."""
-    doubtful = options.pop("doubtful", "withhold" if default.withhold else "mark")
-    min_confidence = options.pop("min_confidence", default.min_confidence)
-    return DoubtPolicy(min_confidence, withhold=doubtful == "withhold")
+    return options.model_dump(exclude_none=True)
 
 
 def _record(name: str, result: Result, lines: JsonLines, doubt: DoubtPolicy) -> Any:
