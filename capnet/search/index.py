@@ -16,7 +16,7 @@ from torch import Tensor
 from capnet.errors import CapnetError, NewerFormatError, PhotoError, reason
 from capnet.features.photos import Extractor
 from capnet.model.parts import unit_vectors
-from capnet.photos.find import find_photos
+from capnet.photos.load import Photo
 from capnet.photos.pairs import Listings
 from capnet.runtime.progress import progress
 from capnet.search.words import written_words
@@ -28,13 +28,15 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 _KIND = "search-index"
-_UNREAD = 0  # as a word state
+_UNREAD = 0  # the word state of a photo whose words are still to be read
+
+FileState = tuple[int, int, int]  # its size, and when its content and its entry last changed
 
 
 @dataclass(frozen=True)
 class Index:
     names: list[str]  # under the folder
-    states: Tensor  # [photos, 3]: the file's size, and when its content and its entry last changed
+    states: Tensor  # [photos, 3]: each one's `FileState`
     digests: Tensor  # [photos, 32] bytes, for the feature cache
     vectors: Tensor  # [photos, dim] at length 1
     words: list[str]  # each photo's `written_words`
@@ -84,46 +86,42 @@ def save_index(index: Index, path: Path) -> None:
         log.warning("the index will be built again next time. %s", error)
 
 
-def updated(
-    old: Index, folder: Path, extractor: Extractor, photos: Iterable[Path] | None = None
+def with_photos(
+    old: Index, folder: Path, extractor: Extractor, photos: Iterable[Photo | PhotoError]
 ) -> tuple[Index, list[PhotoError]]:
-    """`old` itself if nothing has changed."""
-    index, errors = _with_new_photos(old, folder, extractor, photos)
-    return _with_new_words(index, folder), errors
-
-
-def _with_new_photos(
-    old: Index, folder: Path, extractor: Extractor, photos: Iterable[Path] | None
-) -> tuple[Index, list[PhotoError]]:
-    """A photo that has only moved is in the feature cache."""
-    names, states, errors = _scan(folder, photos)
-    old_keys = zip(old.names, map(tuple, old.states.tolist()), strict=True)
-    known = {key: row for row, key in enumerate(old_keys)}
-    rows = torch.tensor([known.get(key, -1) for key in zip(names, states, strict=True)]).long()
-    good, fresh = rows >= 0, (rows < 0).nonzero()[:, 0].tolist()
-    results = extractor.each(folder / names[row] for row in fresh)
+    """`old` itself if nothing has changed. A photo that has only moved is in the feature cache."""
+    states, errors = _scan(folder, photos)
+    # Each photo's row in `old` followed by `new`.
+    old_states = zip(old.names, old.states.tolist(), strict=True)
+    rows = {
+        name: row for row, (name, was) in enumerate(old_states) if states.get(name) == tuple(was)
+    }
+    fresh = [name for name in states if name not in rows]
+    results = extractor.each(folder / name for name in fresh)
     new = Index.empty(len(fresh), old.vectors.shape[1])
     for i, result in enumerate(progress(results, "indexing", "photo", len(fresh))):
         if isinstance(result, PhotoError):
             errors.append(result)
             continue
-        good[fresh[i]], rows[fresh[i]] = True, len(old.names) + i
+        rows[fresh[i]] = len(old.names) + i
         new.digests[i] = torch.tensor(list(bytes.fromhex(result.digest)))
         new.vectors[i] = unit_vectors(torch.tensor(result.features[None]).float())[0].half()
-    if torch.equal(rows := rows[good], torch.arange(len(old.names))):
+    names = [name for name in states if name in rows]
+    order = [rows[name] for name in names]
+    if order == list(range(len(old.names))):
         return old, errors
     index = Index(
-        [name for name, kept in zip(names, good.tolist(), strict=True) if kept],
-        torch.tensor(states, dtype=torch.int64).view(-1, 3)[good],
-        torch.cat([old.digests, new.digests])[rows],
-        torch.cat([old.vectors, new.vectors])[rows],
-        [old.words[row] if row < len(old.words) else "" for row in rows.tolist()],
-        torch.cat([old.word_states, new.word_states])[rows],
+        names,
+        torch.tensor([states[name] for name in names], dtype=torch.int64).view(-1, 3),
+        torch.cat([old.digests, new.digests])[order],
+        torch.cat([old.vectors, new.vectors])[order],
+        [old.words[row] if row < len(old.words) else "" for row in order],
+        torch.cat([old.word_states, new.word_states])[order],
     )
     return index, errors
 
 
-def _with_new_words(index: Index, folder: Path) -> Index:
+def with_words(index: Index, folder: Path) -> Index:
     """They are read again for a new or changed photo, and where a file beside it has changed."""
     listings, old_states = Listings(), index.word_states.tolist()
     states = [_state_beside(os.path.join(folder, name), listings) for name in index.names]
@@ -146,12 +144,11 @@ def _state_beside(photo: str, listings: Listings) -> int:
     for other in listings.related_names(folder, name):
         with suppress(OSError):
             states.append((other, _state(os.path.join(folder, other))))
-    return (
-        xxhash.xxh3_64_intdigest(ascii(states).encode()) >> 1 | 1
-    )  # it fits an int64, and is not _UNREAD
+    digest = xxhash.xxh3_64_intdigest(ascii(states).encode())
+    return digest >> 1 | 1  # it fits an int64, and is not _UNREAD
 
 
-def _state(path: str) -> tuple[int, int, int]:
+def _state(path: str) -> FileState:
     status = os.stat(path)
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -170,20 +167,18 @@ def _unpacked(content: Tensor) -> list[str]:
 
 
 def _scan(
-    folder: Path, photos: Iterable[Path] | None
-) -> tuple[list[str], list[tuple[int, ...]], list[PhotoError]]:
-    names, errors = [], []
-    states: list[tuple[int, ...]] = []
-    above = len(str(folder / "_")) - 1
-    for photo in find_photos([folder]) if photos is None else photos:
+    folder: Path, photos: Iterable[Photo | PhotoError]
+) -> tuple[dict[str, FileState], list[PhotoError]]:
+    """Each photo's state, by its name under `folder`."""
+    states, errors = {}, []
+    above = len(str(folder / "_")) - 1  # the folder's part of each path, which "." does not have
+    for photo in photos:
         if isinstance(photo, PhotoError):
             errors.append(photo)
             continue
+        path = str(photo)
         try:
-            state = _state(path := str(photo))
+            states[path[above:]] = _state(path)
         except OSError as error:
             errors.append(PhotoError(path, reason(error)))
-            continue
-        names.append(path[above:])
-        states.append(state)
-    return names, states, errors
+    return states, errors

@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -19,10 +19,12 @@ from capnet.features.texts import TextEmbedder
 from capnet.markup.pages import render
 from capnet.model.folder import ModelSource, TrainedModel, load_model
 from capnet.model.merge import MergeModel
+from capnet.photos.find import find_photos
+from capnet.photos.load import Photo
 from capnet.photos.thumbnails import thumbnail
 from capnet.runtime.devices import exclusive, pick_device, to_device
 from capnet.runtime.workers import on_one_core
-from capnet.search.index import Index, index_path, load_index, save_index, updated
+from capnet.search.index import Index, index_path, load_index, save_index, with_photos, with_words
 from capnet.search.likelihood import Query
 from capnet.search.words import find_words
 from capnet.storage.files import user_path
@@ -56,15 +58,12 @@ class Library:
         device: torch.device,
         speed: str | None = None,
         no_cache: bool = False,
-        select: Callable[[Sequence[str]], Iterable[Path]] | None = None,
     ) -> None:
-        """Given the names in the index, `select` chooses the photos to index in place of all."""
-        self._select = select
         if not isinstance(model.network, MergeModel):
             raise CapnetError("search needs a merge model: an inject model's LSTM reads the photo")
         with exclusive(device):
             self._folder, self._network = folder, model.network.to(device)
-        self._vocabulary = model.vocabulary
+        self._vocabulary, self._device = model.vocabulary, device
         encoder = open_encoder(model, device, speed, no_cache)
         self._extractor = Extractor(encoder, need_cache=False, hold=True)
         has_tower = architecture(encoder.spec).text
@@ -93,11 +92,20 @@ class Library:
     def __len__(self) -> int:
         return len(self._index.names)
 
+    @property
+    def names(self) -> list[str]:
+        """The indexed photos' paths, under the folder."""
+        return self._index.names
+
     def update(self) -> None:
         """Take in the photos that were added, changed, moved or deleted."""
+        self.update_to(find_photos([self._folder]))
+
+    def update_to(self, photos: Iterable[Photo | PhotoError]) -> None:
+        """Index only these of the folder's photos."""
         folder = _folder(self._folder)
-        photos = self._select(self._index.names) if self._select else None
-        index, self.unreadable = updated(self._index, folder, self._extractor, photos)
+        index, self.unreadable = with_photos(self._index, folder, self._extractor, photos)
+        index = with_words(index, folder)
         for error in self.unreadable:
             log.warning("skipped %s", error)
         if self._path and index is not self._index:
@@ -110,8 +118,8 @@ class Library:
         check_query(query, top)
         if not len(self):
             return []
-        with exclusive(device := self._network.rarity.device):
-            return on_one_core(device, self._search, query, top, only_fitting).result()
+        with exclusive(self._device):
+            return on_one_core(self._device, self._search, query, top, only_fitting).result()
 
     @torch.no_grad()
     def _search(self, query: str, top: int, only_fitting: bool) -> list[Hit]:
@@ -126,10 +134,9 @@ class Library:
             fits = (similarity >= least) | matches.has_all | (not only_fitting)
             rough, count = prior.where(fits, -math.inf), _SHORTLIST
         elif any(word in self._vocabulary for word in words):
-            self._warn_of_unknown(words)
-            sample = to_device(
-                vectors[:: math.ceil(len(self) / _SAMPLE)], self._network.rarity.device
-            )
+            if any(word not in self._vocabulary for word in words):
+                log.warning("%s", self._unknown_message(words))
+            sample = to_device(vectors[:: math.ceil(len(self) / _SAMPLE)], self._device)
             rough, count = prior + vectors @ sentence.direction(sample).cpu(), _ROUGH_SHORTLIST
         elif matches.has_any.any():
             rough, count = prior.where(matches.has_any, -math.inf), _ROUGH_SHORTLIST
@@ -151,23 +158,18 @@ class Library:
 
     def _features(self, rows: list[int]) -> tuple[list[int], Tensor]:
         """Patches come from the feature cache. A photo that is not there is encoded again."""
-        device = self._network.rarity.device
         if len(self._extractor.encoder.shape) == 1:
-            return rows, to_device(self._index.vectors[rows], device)
+            return rows, to_device(self._index.vectors[rows], self._device)
         digests = {row: self._index.digest(row) for row in rows}
         cached = self._extractor.cache.get(list(digests.values()))
         by_row = {row: cached[digest] for row, digest in digests.items() if digest in cached}
         lost = [row for row in rows if row not in by_row]
         again = self._extractor.each(self._folder / self._index.names[row] for row in lost)
-        by_row |= {
-            r: e.features for r, e in zip(lost, again, strict=True) if isinstance(e, Encoded)
-        }
+        for row, result in zip(lost, again, strict=True):
+            if isinstance(result, Encoded):
+                by_row[row] = result.features
         features = torch.from_numpy(np.array(list(by_row.values())))
-        return list(by_row), to_device(features, device).float()
-
-    def _warn_of_unknown(self, words: list[str]) -> None:
-        if any(word not in self._vocabulary for word in words):
-            log.warning("%s", self._unknown_message(words))
+        return list(by_row), to_device(features, self._device).float()
 
     def _unknown_message(self, words: list[str]) -> str:
         named = ", ".join(repr(word) for word in words if word not in self._vocabulary)

@@ -3,7 +3,7 @@
 import os
 import socket
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +39,8 @@ def create_app(service: Service, collection: Collection | None, token: str | Non
 
     def shortened(message: str) -> str:
         message = collection.shortened(message) if collection else message
-        return message.replace(str(cache_root()), "CAPNET_CACHE").replace(
-            f"{Path.home()}{os.sep}", "~/"
-        )
+        message = message.replace(str(cache_root()), "CAPNET_CACHE")
+        return message.replace(f"{Path.home()}{os.sep}", "~/")
 
     handle_failures(app, shortened)
     app.get("/review/assets/{name}", include_in_schema=False)(asset)
@@ -99,14 +98,12 @@ def open_server(
     On SIGTERM or Ctrl-C, the server's `run` answers the requests that it has, and then raises the
     signal again.
     """
-    captioner = Captioner.load(**loading)
+    service = Service(Captioner.load(**loading), options, doubt)
     with ExitStack() as stack:
-        service = stack.enter_context(closing(Service(captioner, options, doubt)))
+        stack.callback(service.batcher.close)
         collection = None
         if folder:
-            collection = Collection(
-                folder, sidecar_format, service, captioner, loading.get("speed")
-            )
+            collection = Collection(folder, sidecar_format, service, loading.get("speed"))
             stack.callback(collection.close)
         config = uvicorn.Config(
             create_app(service, collection, token),

@@ -25,22 +25,17 @@ class Service:
     ) -> None:
         """`options` and `doubt` hold wherever a request does not give its own."""
         self.options = {name: value for name, value in options.items() if value is not None}
+        self.keywords: int = self.options.get("keywords", KEYWORDS)
         self.doubt = doubt
         self.captioner = captioner  # whatever takes its place must share its encoder
-        request, self.batcher = self.request(), Batcher(captioner.extractor)
+        request = self.request()  # bad options are refused before any thread starts
+        self.batcher = Batcher(captioner.extractor)
         # Loads the encoder now, so that a failed download stops the server from starting.
         self.batcher.submit([Image.new("RGB", (64, 64))], request)[0].result()
-
-    def close(self) -> None:
-        self.batcher.close()
 
     def request(self, **options: Any) -> Request:
         """The same object for the same options, so that their photos are decoded together."""
         return self.captioner.request(**self.options | options)
-
-    @property
-    def keywords(self) -> int:
-        return int(self.options.get("keywords", KEYWORDS))
 
     async def caption(
         self, client: fastapi.Request, photos: Sequence[PhotoBytes], **options: Any

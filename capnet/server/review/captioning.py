@@ -2,16 +2,17 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from pathlib import Path
 
 from capnet.errors import CapnetError, PhotoError
 from capnet.features.photos import CHUNK
+from capnet.photos.find import LEADS_OUT, is_inside
 from capnet.request import Request
 from capnet.runtime.workers import workers
 from capnet.server.batcher import Result
-from capnet.server.review.entries import Choice, Entry, checked_path
+from capnet.server.review.entries import Choice, Entry
 from capnet.server.service import Service
 
 _CHOICES = 5
@@ -23,11 +24,11 @@ class Captioning:
         # Enough to keep the cores busy, and so few that a client of the API hardly waits.
         self._most_sent = min(2 * CHUNK, 8 * workers().threads)
         self._changed = threading.Condition()
-        self._entries: Sequence[Entry] = ()
         self._on_screen: deque[Entry] = deque()
         self._remaining: deque[Entry] = deque()
         self._sent: dict[Entry, tuple[int, Future[Result]]] = {}  # with the round, oldest first
-        self.round, self._is_stopped = 1, False
+        self.round = 1  # it goes up when the taught names change
+        self._is_stopped = False
 
     def is_pending(self, entry: Entry) -> bool:
         return entry.state is not None and entry.captioned_in < self.round
@@ -36,16 +37,16 @@ class Captioning:
     def is_idle(self) -> bool:
         return not (self._remaining or self._sent)
 
-    def take(self, entries: Sequence[Entry]) -> None:
+    def take(self, entries: Iterable[Entry]) -> None:
         with self._changed:
-            self._entries, self._remaining = entries, deque(filter(self.is_pending, entries))
+            self._remaining = deque(filter(self.is_pending, entries))
             self._changed.notify()
 
-    def again(self) -> None:
+    def again(self, entries: Iterable[Entry]) -> None:
         """Caption every photo anew. Each keeps its captions until then."""
         with self._changed:
             self.round += 1
-            self.take(self._entries)
+            self.take(entries)
 
     def hurry(self, entries: Iterable[Entry]) -> None:
         with self._changed:
@@ -76,12 +77,9 @@ class Captioning:
             entry = (self._on_screen or self._remaining).popleft()
             if entry in self._sent or not self.is_pending(entry):
                 continue
-            try:
-                path = checked_path(entry.path, self._folder)
-                (future,) = self._service.batcher.submit([path], request)
-            except PhotoError as error:
-                future = Future()
-                future.set_result(error)
+            is_allowed = is_inside(entry.path, self._folder)  # it may have become a link
+            photo = entry.path if is_allowed else PhotoError(entry.name, LEADS_OUT)
+            (future,) = self._service.batcher.submit([photo], request)
             self._sent[entry] = self.round, future
 
     def _receive(self, entry: Entry) -> None:

@@ -1,25 +1,25 @@
 """The served folder: its photos, and the jobs that list, watch, caption and index them."""
 
-import functools
 import logging
 import os
+import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import watchfiles
 
 from capnet.captioner import Captioner
 from capnet.errors import CapnetError, PhotoError
 from capnet.naming.folder_names import FILE_NAME
+from capnet.photos.find import is_media_name, walk
 from capnet.photos.load import read_photo_bytes
-from capnet.search.library import Library
-from capnet.server.review import watching
 from capnet.server.review.captioning import Captioning
 from capnet.server.review.editor import Editor
 from capnet.server.review.entries import Entry, checked_path, digest_of, find_entries
 from capnet.server.review.finder import Finder
-from capnet.server.review.notices import Notices
 from capnet.server.review.saving import FORMATS
 from capnet.server.review.teaching import Teacher
 from capnet.server.service import Service
@@ -27,40 +27,61 @@ from capnet.server.service import Service
 log = logging.getLogger(__name__)
 
 _INDEX_SECONDS = 120  # between updates of the search index, while photos are being captioned
+_MOST_NOTICES = 20
+_MOST_NAMED = 10  # sidecars in one notice
+_NOT_A_SIDECAR = re.compile(r"(?i)readme|licen[cs]e|copying")
+
+
+class Notices:
+    """The warnings of the page's own jobs, kept for the page to show."""
+
+    def __init__(self) -> None:
+        self._by_job: dict[str, list[str]] = {}
+
+    def latest(self) -> list[str]:
+        messages = (message for job in list(self._by_job.values()) for message in job)
+        return list(dict.fromkeys(messages))[-_MOST_NOTICES:]
+
+    @contextmanager
+    def collecting(self, job: str) -> Iterator[None]:
+        """They replace those of the job's last run, so a notice goes when its cause does.
+
+        Only this thread's are taken: others serve clients of the API.
+        """
+        messages, thread = [], threading.get_ident()
+
+        class Handler(logging.Handler):
+            def emit(self, record: logging.LogRecord) -> None:
+                if record.thread == thread:
+                    messages.append(record.getMessage())
+
+        logger, handler = logging.getLogger("capnet"), Handler(logging.WARNING)
+        logger.addHandler(handler)
+        try:
+            yield
+        finally:
+            logger.removeHandler(handler)
+        self._by_job[job] = messages
 
 
 class Collection:
     def __init__(
-        self,
-        folder: Path,
-        sidecar_format: str,
-        service: Service,
-        captioner: Captioner,
-        speed: str | None,
+        self, folder: Path, sidecar_format: str, service: Service, speed: str | None
     ) -> None:
         self.folder = Path(os.path.realpath(folder))
         self.notices = Notices()
         self.editor = Editor(self.folder, FORMATS[sidecar_format](self.folder))
         self.captioning = Captioning(self.folder, service, self._note_captioned)
-        self.teacher = Teacher(self.folder, captioner, self.editor.history, self._use)
+        self.teacher = Teacher(self.folder, service.captioner, self.editor, self._use)
+        self.can_teach = bool(service.captioner.model.vocabulary.names)
         self.listings = 0  # how often the list of photos has changed
+        self.is_listed = threading.Event()
+        self._wants_listing, self._is_closed = threading.Event(), threading.Event()
         self._service = service
-        self._entries: dict[str, Entry] = {}
+        self._finder = Finder(self.folder, service.captioner, speed)
+        self._entries: dict[str, Entry] = {}  # by id
         self._captioned, self._indexed_at = 0, time.monotonic()
-        self._is_listed, self._wants_listing, self._is_closed = (
-            threading.Event() for _ in range(3)
-        )
-        self.can_teach = bool(captioner.model.vocabulary.names)
-        encoder = captioner.extractor.encoder
-        open_library = functools.partial(
-            Library,
-            model=captioner.model,
-            device=encoder.device,
-            speed=speed,
-            no_cache=encoder.no_cache,
-        )
-        self._finder = Finder(open_library, self.folder, self.entries)
-        self.recall_names()
+        self.load_names()
         self.teacher.changed_names = set()  # so that merely starting writes no sidecar
         self.list_again()
         self._threads = list(map(self._start, (self._list, self._watch, self.captioning.run)))
@@ -71,12 +92,12 @@ class Collection:
         return f"{self.listings}.{self._captioned}.{self.editor.changes}.{self.captioning.round}"
 
     def entries(self) -> list[Entry]:
-        self._is_listed.wait()
+        self.is_listed.wait()
         return list(self._entries.values())
 
     def entry(self, photo_id: str) -> Entry | None:
         """As the file is now, with its digest."""
-        self._is_listed.wait()
+        self.is_listed.wait()
         if not (entry := self._entries.get(photo_id)) or entry.state is None:
             return entry
         if not entry.digest:
@@ -89,19 +110,17 @@ class Collection:
         return self.entry(photo_id)
 
     def search(self, query: str, top: int, only_fitting: bool = False) -> list[tuple[Entry, float]]:
-        by_path = {str(entry.path): entry for entry in self.entries()}
-        hits = self._finder.search(query, top, only_fitting, self.revision)
-        return [(by_path[hit.image], hit.score) for hit in hits if hit.image in by_path]
+        self.is_listed.wait()  # for the revision
+        return self._finder.search(self.revision, self.entries(), query, top, only_fitting)
 
     def shortened(self, message: str) -> str:
         """With paths from the folder down, so that no reply tells where it lies."""
-        return message.replace(f"{self.folder}{os.sep}", "").replace(
-            str(self.folder), self.folder.name
-        )
+        message = message.replace(f"{self.folder}{os.sep}", "")
+        return message.replace(str(self.folder), self.folder.name)
 
-    def recall_names(self) -> None:
+    def load_names(self) -> None:
         with self.editor.lock, self.notices.collecting("names"):
-            self.teacher.recall()
+            self.teacher.load()
 
     def list_again(self) -> None:
         """In the background, take in photos that were added, changed or deleted."""
@@ -121,7 +140,7 @@ class Collection:
             except Exception as error:
                 with self.notices.collecting(job.__name__):
                     log.exception("a fault in capnet stopped the work on the folder: %r", error)
-                self._is_listed.set()
+                self.is_listed.set()
 
         thread = threading.Thread(target=run, daemon=True)
         thread.start()
@@ -134,21 +153,21 @@ class Collection:
                 found = find_entries(self.folder)
                 with self.editor.lock:
                     self._take(found)
-                self._is_listed.set()
-                watching.warn_of_lone_sidecars(self.folder, self.editor.sidecars.suffix)
+                self.is_listed.set()
+                _warn_of_lone_sidecars(self.folder, self.editor.sidecars.suffix)
             # So that what was reviewed before is counted at once.
             unread = (entry for entry in self.entries() if entry.saved is None)
             self._refresh(e for e in unread if e.problem or self.editor.sidecars.exists(e.path))
 
     def _watch(self) -> None:
-        self._is_listed.wait()
+        self.is_listed.wait()
         with self.notices.collecting("watching"):
-            for paths in watching.changes(self.folder, self._is_closed):
+            for paths in _changes(self.folder, self._is_closed):
                 if str(self.folder / FILE_NAME) in paths:
-                    self.recall_names()
+                    self.load_names()
                 self.list_again()
-                shots = set(map(watching.shot_of, paths))
-                self._refresh(e for e in self.entries() if watching.shot_of(e.path) in shots)
+                shots = set(map(_shot_of, paths))
+                self._refresh(e for e in self.entries() if _shot_of(e.path) in shots)
 
     def _refresh(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -161,11 +180,7 @@ class Collection:
         entries = []
         for entry in found:
             known = self._entries.get(entry.id)
-            if (
-                known
-                and known.state == entry.state
-                and (known.state or known.unreadable == entry.unreadable)
-            ):
+            if known and _is_unchanged(known, entry):
                 entry = known
             elif known and known.saved and known.saved.text:
                 was_renamed = old_names.get(_identity(entry), entry.name) != entry.name
@@ -178,7 +193,7 @@ class Collection:
 
     def _use(self, captioner: Captioner) -> None:
         self._service.captioner = captioner
-        self.captioning.again()
+        self.captioning.again(self._entries.values())
 
     def _note_captioned(self, entry: Entry) -> None:
         self.editor.refresh(entry)
@@ -191,10 +206,63 @@ class Collection:
         self._captioned += 1
         if self.captioning.is_idle or time.monotonic() > self._indexed_at + _INDEX_SECONDS:
             with self.notices.collecting("indexing"):
-                self._finder.update(self.revision)
+                self._finder.update(self.revision, self.entries())
             self._indexed_at = time.monotonic()
+
+
+def _is_unchanged(known: Entry, found: Entry) -> bool:
+    if found.state is None:
+        return known.state is None and known.unreadable == found.unreadable
+    return known.state == found.state
 
 
 def _identity(entry: Entry) -> object:
     """What a file keeps when it is renamed."""
     return entry.state and entry.state[:3]
+
+
+def _changes(folder: Path, stop: threading.Event) -> Iterator[set[str]]:
+    """The paths of each burst of changes. The first is empty, and comes once none can be missed."""
+
+    def matters(change: object, path: str) -> bool:
+        return not (name := os.path.basename(path)).startswith(".") or name == FILE_NAME
+
+    bursts = watchfiles.watch(
+        folder,
+        watch_filter=matters,
+        stop_event=stop,
+        step=100,
+        rust_timeout=500,
+        yield_on_timeout=True,
+        raise_interrupt=False,
+        ignore_permission_denied=True,
+    )
+    try:
+        for number, burst in enumerate(bursts):
+            if burst or not number:
+                yield {path for _, path in burst}
+    except (OSError, RuntimeError) as error:
+        log.warning("cannot follow the folder, so reload the page to see changes: %s", error)
+
+
+def _shot_of(path: str | Path) -> str:
+    """The same for a photo, its RAW file and the files beside them."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, name.partition(".")[0].casefold())
+
+
+def _warn_of_lone_sidecars(folder: Path, suffix: str) -> None:
+    files = [str(file) for file in walk(folder, confined=True) if isinstance(file, Path)]
+    photos = [file.casefold() for file in files if is_media_name(file)]
+    owners = {*photos, *(os.path.splitext(photo)[0] for photo in photos)}
+    lone = [
+        os.path.relpath(file, folder)
+        for file in files
+        if file.lower().endswith(suffix) and file[: -len(suffix)].casefold() not in owners
+        if not _NOT_A_SIDECAR.match(os.path.basename(file))
+    ]
+    if lone:
+        more = f" and {len(lone) - _MOST_NAMED} more" * (len(lone) > _MOST_NAMED)
+        log.warning(
+            "%d sidecar(s) have no photo: %s", len(lone), ", ".join(lone[:_MOST_NAMED]) + more
+        )

@@ -11,14 +11,11 @@ from capnet.photos.descriptions import PhotoDescription
 from capnet.photos.find import LEADS_OUT, find_photos, is_inside
 from capnet.photos.load import read_photo_bytes
 
-_LIKELY = 0.5
+_LIKELY = 0.5  # a keyword with this confidence is shown without being asked for
 
 
-class ReplacedError(CapnetError):
-    """The file no longer holds the picture that the person saw."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(f"{name}: it is no longer the picture that was shown")
+class ConflictError(CapnetError):
+    """What is on disk is not what the person saw."""
 
 
 class Choice(NamedTuple):
@@ -40,7 +37,7 @@ class Entry:
     name: str  # under the folder
     path: Path
     state: FileState | None  # None for what cannot be opened
-    unreadable: str = ""  # why
+    unreadable: str = ""  # the cause, if the photo cannot be opened or decoded
     digest: str = ""  # of its content, once the page has asked for it
     choices: tuple[Choice, ...] = ()  # the model's, best first
     keywords: dict[str, float] = field(default_factory=dict)  # the model's, with their confidence
@@ -68,7 +65,7 @@ class Entry:
             raise CapnetError(f"{self.name}: the photo is no longer there")
         content = read_photo_bytes(checked_path(self.path, folder))
         if digest_of(content) != seen:
-            raise ReplacedError(self.name)
+            raise ConflictError(f"{self.name}: it is no longer the picture that was shown")
         return content
 
     @property

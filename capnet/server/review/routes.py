@@ -2,6 +2,7 @@
 
 import functools
 import io
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -14,10 +15,18 @@ from capnet.photos.load import decode_photo
 from capnet.server.replies import Json, asset
 from capnet.server.review.collection import Collection
 from capnet.server.review.editor import version
-from capnet.server.review.entries import Entry, ReplacedError
-from capnet.server.review.history import ConflictError
-from capnet.server.review.listing import Order, Show, listed
+from capnet.server.review.entries import ConflictError, Entry
 
+Show = Literal["all", "open", "reviewed", "problems"]
+Order = Literal["name", "confidence"]
+
+_SHOWN: dict[Show, Callable[[Entry], object]] = {
+    "all": lambda entry: True,
+    "open": lambda entry: not (entry.is_reviewed or entry.unreadable),
+    "reviewed": lambda entry: entry.is_reviewed,
+    "problems": lambda entry: entry.problem,
+}
+_SEARCHED = 300  # the most photos that are found by their look
 _SIDES = {"small": 560, "large": 1800}
 
 
@@ -48,16 +57,12 @@ def routes(collection: Collection) -> APIRouter:
             raise HTTPException(404, "the photo is no longer there")
         return entry
 
-    def edited(entry: Entry, edit: Callable[[], None]) -> Json:
-        """A failure comes with the photo as it is now, for the page to show."""
-        try:
-            edit()
-        except CapnetError as error:
-            editor.refresh(entry)
-            status = 409 if isinstance(error, ConflictError | ReplacedError) else 400
-            message = collection.shortened(str(error))
-            return Json({"error": message, "card": _card(entry, collection)}, status)
-        return Json({"card": _card(entry, collection)})
+    def refused(entry: Entry, error: CapnetError) -> Json:
+        """With the photo as it is now, for the page to show."""
+        editor.refresh(entry)
+        status = 409 if isinstance(error, ConflictError) else 400
+        message = collection.shortened(str(error))
+        return Json({"error": message, "card": _card(entry, collection)}, status)
 
     @functools.lru_cache(maxsize=1)
     def counts(revision: str) -> dict[str, Any]:
@@ -78,14 +83,14 @@ def routes(collection: Collection) -> APIRouter:
 
     @router.get("/review/status")
     def status() -> Json:
-        collection.entry("")  # waits for the first listing
+        collection.is_listed.wait()
         names = [{"name": name, "examples": len(each)} for name, each in teacher.names.items()]
         return Json(
             {
                 "folder": collection.folder.name,
                 "listing": collection.listings,
                 **counts(collection.revision),
-                "canUndo": bool(editor.history.steps),
+                "canUndo": bool(editor.steps),
                 "hasKeywords": editor.sidecars.has_keywords,
                 "canTeach": collection.can_teach,
                 "names": names,
@@ -97,7 +102,11 @@ def routes(collection: Collection) -> APIRouter:
     def photos(
         query: Annotated[str, Query(max_length=500)] = "", show: Show = "all", order: Order = "name"
     ) -> Json:
-        return Json([entry.id for entry in listed(collection, query, show, order)])
+        entries = _found(collection, query) if query.strip() else collection.entries()
+        entries = list(filter(_SHOWN[show], entries))
+        if order == "confidence":
+            entries.sort(key=_doubt_first)
+        return Json([entry.id for entry in entries])
 
     @router.get("/review/cards")
     def cards(ids: Annotated[str, Query(max_length=4000)]) -> Json:
@@ -120,26 +129,34 @@ def routes(collection: Collection) -> APIRouter:
 
     @router.put("/review/photos/{photo_id}")
     def save(photo_id: str, edit: Edit) -> Json:
-        entry, seen = find(photo_id), (edit.content, edit.version)
-        return edited(
-            entry, lambda: editor.save(entry, seen, edit.text, edit.keywords, edit.accept)
-        )
+        entry = find(photo_id)
+        try:
+            editor.save(entry, edit.content, edit.version, edit.text, edit.keywords, edit.accept)
+        except CapnetError as error:
+            return refused(entry, error)
+        return Json({"card": _card(entry, collection)})
 
     @router.post("/review/undo")
     @router.post("/review/photos/{photo_id}/undo")
     def undo(photo_id: str | None = None) -> Json:
         """The last step of one photo, or of all."""
         with editor.lock:
-            if not (steps := [s for s in editor.history.steps if photo_id in (None, s.photo)]):
+            steps = [step for step in editor.steps if photo_id in (None, step.photo)]
+            if not steps:
                 raise CapnetError("there is no edit to undo")
-            if not (step := steps[-1]).photo:
-                editor.history.undo(step)
-                collection.recall_names()
+            step = steps[-1]
+            if not step.photo:  # it changed the taught names
+                editor.undo(step)
+                collection.load_names()
                 return Json({})
             if (entry := collection.entry(step.photo)) is None:
-                editor.history.forget(step.photo)
+                editor.forget_steps(step.photo)
                 raise HTTPException(404, "the photo is no longer there")
-            return edited(entry, lambda: editor.undo(step, entry))
+            try:
+                editor.undo_edit(step, entry)
+            except CapnetError as error:
+                return refused(entry, error)
+            return Json({"card": _card(entry, collection)})
 
     @router.post("/review/names")
     def teach(taught: TaughtName) -> Json:
@@ -158,6 +175,31 @@ def routes(collection: Collection) -> APIRouter:
     return router
 
 
+def _found(collection: Collection, query: str) -> list[Entry]:
+    """First the photos whose name, caption or keywords have every word, then those like it."""
+    words = [re.compile(rf"(?<![^\W_]){re.escape(word)}", re.I) for word in query.split()]
+
+    def has_words(entry: Entry) -> bool:
+        text = " ".join([entry.name, entry.shown_text, *entry.shown_keywords])
+        return all(word.search(text) for word in words)
+
+    exact = dict.fromkeys(filter(has_words, collection.entries()))
+    try:
+        similar = [entry for entry, _ in collection.search(query, _SEARCHED, only_fitting=True)]
+    except CapnetError:  # such as a file's name, which this model has no words for
+        if not exact:
+            raise
+        similar = []
+    best = [entry for entry in similar if entry in exact]
+    return list(dict.fromkeys([*best, *exact, *similar]))
+
+
+def _doubt_first(entry: Entry) -> tuple[bool, bool, float]:
+    """What has no caption yet comes after what has, and what is reviewed comes last."""
+    confidence = entry.choices[0].confidence if entry.choices else 0.0
+    return entry.is_reviewed, not entry.choices, confidence
+
+
 def _card(entry: Entry, collection: Collection) -> dict[str, Any]:
     has_keywords = collection.editor.sidecars.has_keywords
     return {
@@ -174,5 +216,5 @@ def _card(entry: Entry, collection: Collection) -> dict[str, Any]:
         "unreadable": collection.shortened(entry.unreadable),
         "problem": collection.shortened(entry.problem),
         "version": version(entry.saved),
-        "edits": sum(step.photo == entry.id for step in collection.editor.history.steps),
+        "edits": sum(step.photo == entry.id for step in collection.editor.steps),
     }

@@ -16,39 +16,33 @@ from capnet.storage.writing import write_bytes
 
 
 class Sidecars(ABC):
+    """`read` and `paths` refuse a photo if a link would take them out of the folder."""
+
     suffix: str
     has_keywords: bool
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def read(self, photo: Path) -> PhotoDescription:
-        check_links(photo, self._folder, self.suffix)
-        return self._read(photo)
-
-    def paths(self, photo: Path) -> list[Path]:
-        """The files that `write` may change or make."""
-        check_links(photo, self._folder, self.suffix)
-        return list(self._targets(photo))
-
-    def exists(self, photo: Path) -> bool:
-        return any(map(os.path.lexists, _possible_sidecars(photo, self.suffix)))
-
     @abstractmethod
-    def _read(self, photo: Path) -> PhotoDescription: ...
+    def read(self, photo: Path) -> PhotoDescription: ...
 
     @abstractmethod
     def write(self, photo: Path, after: PhotoDescription) -> None: ...
 
     @abstractmethod
-    def _targets(self, photo: Path) -> dict[Path, Path]:
-        """Each sidecar, with the photo that it belongs to."""
+    def paths(self, photo: Path) -> list[Path]:
+        """The files that `write` may change or make."""
+
+    def exists(self, photo: Path) -> bool:
+        return any(map(os.path.lexists, _possible_sidecars(photo, self.suffix)))
 
 
 class XmpSidecars(Sidecars):
     suffix, has_keywords = ".xmp", True
 
-    def _read(self, photo: Path) -> PhotoDescription:
+    def read(self, photo: Path) -> PhotoDescription:
+        check_links(photo, self._folder, self.suffix)
         return read_description(photo)
 
     def write(self, photo: Path, after: PhotoDescription) -> None:
@@ -73,14 +67,20 @@ class XmpSidecars(Sidecars):
         recorded = before.capnets_keywords + before.removed_keywords
         if keywords.add or keywords.remove or keywords.record != recorded:
             edit = replace(edit, keywords=keywords)
-        for path, owner in self._targets(photo).items() if edit.fields or edit.keywords else ():
+        if not (edit.fields or edit.keywords):
+            return
+        keywords_only = replace(edit, fields=(), digest=None)
+        for path, owner in self._owners(photo).items():
             own = [text for p in places if p.path == path for text in p.by_people(p.texts)]
             has_other_text = own and before.text not in own
-            edit_sidecar(
-                path, owner, replace(edit, fields=(), digest=None) if has_other_text else edit
-            )
+            edit_sidecar(path, owner, keywords_only if has_other_text else edit)
 
-    def _targets(self, photo: Path) -> dict[Path, Path]:
+    def paths(self, photo: Path) -> list[Path]:
+        check_links(photo, self._folder, self.suffix)
+        return list(self._owners(photo))
+
+    def _owners(self, photo: Path) -> dict[Path, Path]:
+        """Each sidecar to write, with the file that it describes: the photo or its RAW file."""
         listings = current_listings(photo.parent)
         owners = photo, *listings.partners(photo)
         return {path: owner for owner in owners for path in sidecars_to_write(owner, listings)}
@@ -91,8 +91,8 @@ class TextSidecars(Sidecars):
 
     suffix, has_keywords = ".txt", False
 
-    def _read(self, photo: Path) -> PhotoDescription:
-        (path,) = self._targets(photo)
+    def read(self, photo: Path) -> PhotoDescription:
+        (path,) = self.paths(photo)
         if not os.path.isfile(path):
             return PhotoDescription()
         content = read_bytes(path, MAX_DOCUMENT_BYTES)
@@ -100,13 +100,15 @@ class TextSidecars(Sidecars):
         return PhotoDescription(text="\n".join(text.strip().splitlines()), is_cleared=not content)
 
     def write(self, photo: Path, after: PhotoDescription) -> None:
-        before, (path,) = self._read(photo), self._targets(photo)
+        before, (path,) = self.read(photo), self.paths(photo)
         if (after.text, after.is_cleared) != (before.text, before.is_cleared):
             write_bytes(path, f"{after.text}\n".encode() if after.text else b"")
 
-    def _targets(self, photo: Path) -> dict[Path, Path]:
-        check_not_photo(path := sidecar_path(photo, ".txt", None, current_listings(photo.parent)))
-        return {path: photo}
+    def paths(self, photo: Path) -> list[Path]:
+        check_links(photo, self._folder, self.suffix)
+        path = sidecar_path(photo, self.suffix, None, current_listings(photo.parent))
+        check_not_photo(path)
+        return [path]
 
 
 FORMATS: dict[str, type[Sidecars]] = {"xmp": XmpSidecars, "txt": TextSidecars}

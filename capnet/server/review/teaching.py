@@ -8,7 +8,7 @@ from capnet.captioner import Captioner
 from capnet.errors import CapnetError
 from capnet.naming.folder_names import FILE_NAME, FolderNames, names_as_bytes, read_names
 from capnet.photos.load import PhotoBytes
-from capnet.server.review.history import History
+from capnet.server.review.editor import Editor
 from capnet.storage.files import read_bytes
 from capnet.storage.writing import write_bytes
 from capnet.text.name_files import checked_name
@@ -17,19 +17,19 @@ log = logging.getLogger(__name__)
 
 
 class Teacher:
-    """Its callers hold one lock."""
+    """Its callers hold the editor's lock."""
 
     def __init__(
-        self, folder: Path, captioner: Captioner, history: History, use: Callable[[Captioner], None]
+        self, folder: Path, captioner: Captioner, editor: Editor, use: Callable[[Captioner], None]
     ) -> None:
         """`use` is given each new captioner."""
         self._folder, self._path = folder, folder / FILE_NAME
-        self._captioner, self._history, self._use = captioner, history, use
+        self._captioner, self._editor, self._use = captioner, editor, use
         self.names: FolderNames = {}
         self.changed_names: set[str] = set()  # since the server started
 
-    def recall(self) -> None:
-        """Use the names in the file. If that fails, the server goes on without them."""
+    def load(self) -> None:
+        """Load the names in the file. If that fails, the server goes on without them."""
         try:
             self._take(names := read_names(self._folder))
         except CapnetError as error:
@@ -55,7 +55,7 @@ class Teacher:
             self._save(names)
 
     def _save(self, names: FolderNames) -> None:
-        with self._history.recording([self._path]):
+        with self._editor.recording([self._path]):
             write_bytes(self._path, names_as_bytes(names))
             self._take(names)
 
