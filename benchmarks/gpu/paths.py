@@ -31,9 +31,9 @@ from capnet.storage.configs import load_config
 from capnet.storage.encoder_spec import GRID
 from capnet.text.vocabulary import Vocabulary
 from capnet.training import calibration
+from capnet.training.batches import CaptionedData
 from capnet.training.config import Config, TextConfig
 from capnet.training.objectives import Likelihood
-from capnet.training.splits import CaptionedData
 from capnet.training.stages import Stage, StageKind
 from capnet.training.trainer import Trainer
 
