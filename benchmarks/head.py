@@ -29,12 +29,12 @@ from capnet.runtime.processes import ProcessGroup, Shard
 from capnet.text.tokens import tokenize
 from capnet.text.vocabulary import Vocabulary
 from capnet.training.config import TextConfig, TrainingConfig
-from capnet.training.data import grow_vocabulary
 from capnet.training.objectives import Likelihood
 from capnet.training.splits import Split
 from capnet.training.stages import Stage, StageKind
 from capnet.training.start import standardise_on
 from capnet.training.trainer import Trainer
+from capnet.training.words import grow_vocabulary
 
 _SIZES, _TEXT, _TRAINING = ModelConfig(), TextConfig(), TrainingConfig()
 _DECODED, _DECODING_BATCH = 512, 64

@@ -1,10 +1,9 @@
-"""From the datasets that a run names to photos in the cache, and a vocabulary."""
+"""From the datasets that a run names to photos in the cache."""
 
 import logging
 import os
 import tempfile
-from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -26,8 +25,6 @@ from capnet.training.splits import MixedSpeeds, Photos, Split, evenly_spaced
 from capnet.training.stand_ins import Groups, choose_varied
 
 log = logging.getLogger(__name__)
-
-_MOST_UNKNOWN = 0.05  # of the running words
 _CHECKED_WITHOUT_DEV = 32  # training photos
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -185,27 +182,3 @@ def make_splits(
         dev=[Split(source.checked_on, cache, vocabulary, text) for source in sources.photos],
         labelled=[Split(source.dev, cache, vocabulary, text) for source in sources.labelled],
     )
-
-
-def grow_vocabulary(
-    known: Vocabulary, captions: Iterable[str], text: TextConfig, stay_open: Container[str] = ()
-) -> Vocabulary:
-    """`known` and the training captions' words, with a threshold that suits their number."""
-    counts: Counter[str] = Counter()
-    for caption in captions:
-        words = known.tokenize(caption)[: text.max_length]
-        # "hydrant" is a word too, for steering, though captions have it only in "fire hydrant".
-        parts = [part for word in words if " " in word for part in word.split()]
-        counts.update("a" if word == "an" and known.names else word for word in words + parts)
-    if not counts:
-        raise CapnetError("the training captions hold no words")
-    counts = Counter({word: count for word, count in counts.items() if word not in stay_open})
-    new = Counter(count for word, count in counts.items() if word not in known)
-    min_count, unknown = text.min_count, 0
-    for count in sorted(count for count in new if count < text.min_count):
-        unknown += count * new[count]
-        if unknown > _MOST_UNKNOWN * counts.total():
-            min_count = count
-            log.info("text.min_count is lowered to %d, or too many words would be unknown", count)
-            break
-    return known.extended(counts, min_count)

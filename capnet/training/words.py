@@ -2,23 +2,24 @@
 
 import logging
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import chain
 
 import numpy as np
 
 from capnet.datasets import Example
+from capnet.errors import CapnetError
 from capnet.model.config import DecodingOptions
 from capnet.text import style
 from capnet.text.names import shipped_names
 from capnet.text.tokens import MAX_CAPTION_WORDS, Tokenizer, has_unspaced
 from capnet.text.vocabulary import Vocabulary
-from capnet.training.config import Config
+from capnet.training.config import Config, TextConfig
 from capnet.training.context import Run
-from capnet.training.data import grow_vocabulary
 
 log = logging.getLogger(__name__)
 
+_MOST_UNKNOWN = 0.05  # of the running words
 _FEWEST_PHOTOS_OF_A_NAME = 8
 _MOSTLY = 0.7  # the model writes capitals or full stops if this share of the captions has them
 _LONG = 20  # tokens in the median caption
@@ -42,6 +43,30 @@ def learn_words(run: Run) -> tuple[Vocabulary, Config]:
         settings = _with_room_for(settings, decoding, known.tokenizer, groups)
     stay_open = set() if base else _rare_names(known, examples)
     return grow_vocabulary(known, chain.from_iterable(groups), settings.text, stay_open), settings
+
+
+def grow_vocabulary(
+    known: Vocabulary, captions: Iterable[str], text: TextConfig, stay_open: Container[str] = ()
+) -> Vocabulary:
+    """`known` and the training captions' words, with a threshold that suits their number."""
+    counts: Counter[str] = Counter()
+    for caption in captions:
+        words = known.tokenize(caption)[: text.max_length]
+        # "hydrant" is a word too, for steering, though captions have it only in "fire hydrant".
+        parts = [part for word in words if " " in word for part in word.split()]
+        counts.update("a" if word == "an" and known.names else word for word in words + parts)
+    if not counts:
+        raise CapnetError("the training captions hold no words")
+    counts = Counter({word: count for word, count in counts.items() if word not in stay_open})
+    new = Counter(count for word, count in counts.items() if word not in known)
+    min_count, unknown = text.min_count, 0
+    for count in sorted(count for count in new if count < text.min_count):
+        unknown += count * new[count]
+        if unknown > _MOST_UNKNOWN * counts.total():
+            min_count = count
+            log.info("text.min_count is lowered to %d, or too many words would be unknown", count)
+            break
+    return known.extended(counts, min_count)
 
 
 def _known_words(run: Run) -> Vocabulary:
