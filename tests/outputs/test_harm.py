@@ -183,7 +183,7 @@ def test_later_images_and_a_trailing_video_survive_embedding(caption, tmp_path):
 
 
 @needs_exiftool
-@pytest.mark.parametrize(("flag", "name"), zip(WRITERS, ["b.png", "b.png.xmp"], strict=True))
+@pytest.mark.parametrize(("flag", "name"), list(zip(WRITERS, ["b.png", "b.png.xmp"], strict=True)))
 def test_keywords_go_into_each_list_that_the_file_has(caption, folder, keywords, flag, name):
     exiftool("-HierarchicalSubject=UK|Bath", "-TagsList=UK/Bath", "-Subject=Bath", folder / name)
     caption(folder, flag, "--keywords", 2)
