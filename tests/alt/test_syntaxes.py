@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import time
+from timeit import timeit
 
 import pytest
 
@@ -390,9 +391,9 @@ UNCLOSED = [
 @pytest.mark.parametrize("suffix", [".html", ".md", ".mdx", ".rst", ".vue"])
 def test_time_grows_linearly_with_the_page(suffix):
     def seconds(text):
-        began = time.process_time()
-        SYNTAXES[suffix](text, Site("Jekyll"))
-        return time.process_time() - began
+        """timeit holds off the garbage collector, whose pauses grow with all that is imported."""
+        site = Site("Jekyll")
+        return timeit(lambda: SYNTAXES[suffix](text, site), timer=time.process_time, number=1)
 
     too_slow = [
         (start, piece)
