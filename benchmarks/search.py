@@ -1,6 +1,8 @@
 """Search: recall with a split's captions as the queries, and the time of one in a large library.
 
-python -m benchmarks.search FLICKR8K [--split test]
+python -m benchmarks.search FLICKR8K [--split test] [--words]
+
+`--words` measures instead what people's own descriptions and keywords add.
 """
 
 from __future__ import annotations
@@ -12,7 +14,9 @@ import tempfile
 import time
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from itertools import cycle, starmap
 from pathlib import Path
+from xml.sax.saxutils import escape
 
 import torch
 from torch.nn.functional import normalize
@@ -25,6 +29,13 @@ from capnet.search.index import Index
 
 _DEPTHS = (1, 5, 10)
 _LARGE = 100_000
+_NAMES = "Amara Bruno Chiyo Dmitri Esme Farid Greta Hugo Imani Jonas".split()
+_SIDECAR = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
+<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+<rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/">{}</rdf:Description>
+</rdf:RDF></x:xmpmeta>"""
+_DESCRIPTION = "<dc:description><rdf:Alt><rdf:li>{}</rdf:li></rdf:Alt></dc:description>"
+_KEYWORD = "<dc:subject><rdf:Bag><rdf:li>{}</rdf:li></rdf:Bag></dc:subject>"
 
 
 def recall(library: capnet.Library, examples: Sequence[Example]) -> dict[str, dict[int, float]]:
@@ -70,21 +81,56 @@ def large_library(library: capnet.Library, examples: Sequence[Example]) -> dict[
     return {"median": round(statistics.median(seconds), 3), "slowest": round(max(seconds), 3)}
 
 
+def peoples_words(
+    library: capnet.Library, folder: Path, examples: Sequence[Example]
+) -> dict[str, dict[str, float]]:
+    """Recall at 1, before and after half of the photos get a description and the others a name."""
+    described, named = examples[::2], list(zip(examples[1::2], cycle(_NAMES)))
+    queries = {
+        "described": [(example.captions[1], example) for example in described],
+        "not_described": [(example.captions[1], example) for example, _ in named],
+        "by_name": [
+            (" ".join([name, *example.captions[1].split()[:5]]), example) for example, name in named
+        ],
+    }
+
+    def is_first(text: str, example: Example) -> bool:
+        return Path(library.search(text, 1)[0].image).name == example.photo.name
+
+    def recalls() -> dict[str, float]:
+        return {
+            kind: round(100 * statistics.mean(starmap(is_first, pairs)), 1)
+            for kind, pairs in queries.items()
+        }
+
+    picture_alone = recalls()
+    properties = [(e, _DESCRIPTION.format(escape(e.captions[0]))) for e in described]
+    properties += [(example, _KEYWORD.format(name)) for example, name in named]
+    for example, xml in properties:
+        (folder / f"{example.photo.name}.xmp").write_text(_SIDECAR.format(xml), encoding="utf-8")
+    library.update()
+    return {"picture_alone": picture_alone, "with_words": recalls()}
+
+
 def main() -> None:
     parser = ArgumentParser("python -m benchmarks.search", description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", default="test")
+    parser.add_argument("--words", action="store_true")
     arguments = parser.parse_args()
     examples = capnet.load_dataset(arguments.data).split(arguments.split)
+    if arguments.words:
+        examples = examples[:400]
     with tempfile.TemporaryDirectory() as folder:
         for example in examples:
             shutil.copy(example.photo, folder)
         library = capnet.Library.open(folder)
-        figures = {
-            "hardware": hardware(),
-            "recall": recall(library, examples),
-            "seconds": large_library(library, examples),
-        }
+        figures: dict[str, object] = {"hardware": hardware()}
+        if arguments.words:
+            figures |= peoples_words(library, Path(folder), examples)
+        else:
+            figures["recall"] = recall(library, examples)
+            figures["seconds"] = large_library(library, examples)
     print(json.dumps(figures))
 
 
