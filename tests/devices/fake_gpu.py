@@ -137,8 +137,8 @@ def _run(operator, *args, **kwargs):
         if operator.overloadpacket in _COPIES and not _note_copy(operator, args, kwargs, result):
             return result
     if operator is aten.transpose_.default:  # the wrapper's own shape must follow
-        as_meta = torch._C._IncludeDispatchKeyGuard(torch._C.DispatchKey.Meta)
-        with torch._C._DisableTorchDispatch(), as_meta:
+        with torch._C._DisableTorchDispatch(), torch._C._PreserveDispatchKeyGuard():
+            torch._C._set_meta_in_tls_dispatch_include(True)
             operator(*args)
     return _on_device(result, tensors)
 
