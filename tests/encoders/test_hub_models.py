@@ -31,9 +31,11 @@ def picture():
 
 
 def save_timm(folder, name):
+    """Also gives the model itself, without its classifier."""
     model = timm.create_model(name)
     timm.models._hub.save_for_hf(model, folder, safe_serialization=True)
-    return str(folder)
+    model.reset_classifier(0)
+    return str(folder), model
 
 
 def save_vit(folder):
@@ -52,11 +54,11 @@ def save_dinov2(folder):
     return str(folder)
 
 
-def timm_vector(name, picture):
-    source = f"local-dir:{name}" if name.startswith("/") else f"hf-hub:{name}"
-    model = timm.create_model(source, pretrained=True, num_classes=0).eval()
+def timm_vector(model, picture):
+    if isinstance(model, str):
+        model = timm.create_model(f"hf-hub:{model}", pretrained=True, num_classes=0)
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    return model(transform(picture)[None])[0]
+    return model.eval()(transform(picture)[None])[0]
 
 
 def transformers_vector(name, picture, pooled=True):
@@ -72,8 +74,8 @@ def features(name, picture, **changes):
 
 @pytest.mark.parametrize("name", ["test_resnet", "test_vit", "test_efficientnet"])
 def test_a_timm_model_gives_timms_vector(tmp_path, picture, name):
-    folder = save_timm(tmp_path, name)
-    expected = timm_vector(folder, picture).detach()
+    folder, model = save_timm(tmp_path, name)
+    expected = timm_vector(model, picture).detach()
     np.testing.assert_allclose(features(folder, picture), expected, atol=1e-4)
 
 
@@ -142,7 +144,7 @@ def test_a_repositorys_own_code_is_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("save", [save_dinov2, lambda folder: save_timm(folder, "test_vit")])
+@pytest.mark.parametrize("save", [save_dinov2, lambda folder: save_timm(folder, "test_vit")[0]])
 def test_no_layer_is_left_random(tmp_path, save):
     folder, tensors = save(tmp_path), load_file(tmp_path / "model.safetensors")
     kept = {name: t.clone() for name, t in tensors.items() if "cls_token" not in name}
@@ -152,7 +154,7 @@ def test_no_layer_is_left_random(tmp_path, save):
 
 
 def test_without_the_library_the_message_names_the_extra(tmp_path, monkeypatch):
-    folder = save_timm(tmp_path, "test_vit")
+    folder, _ = save_timm(tmp_path, "test_vit")
     monkeypatch.setitem(sys.modules, "timm", None)
     with pytest.raises(CapnetError, match=r"capnet\[encoders\]"):
         describe(folder)
