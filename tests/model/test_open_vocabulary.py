@@ -52,8 +52,8 @@ def test_open_names_can_be_steered(run, pictures):
     assert captioner.caption(circle, prefix="a equal triangle")[0].text.startswith(
         "an equal triangle"
     )
-    assert "triangle" not in captioner.caption(triangle, ban="equal triangle")[0].text
-    assert "triangle" not in captioner.caption(triangle, ban="triangle")[0].text
+    for word in ("equal triangle", "triangle"):  # a plural needs a ban of its own
+        assert "triangle" not in captioner.caption(triangle, ban=[word, f"{word}s"])[0].text
     assert len(captioner.caption(triangle, max_length=3)[0].text.split()) <= 3
 
 
