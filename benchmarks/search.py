@@ -13,10 +13,10 @@ import statistics
 import tempfile
 import time
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle, starmap
 from pathlib import Path
-from xml.sax.saxutils import escape
 
 import torch
 from torch.nn.functional import normalize
@@ -24,18 +24,13 @@ from torch.nn.functional import normalize
 import capnet
 from benchmarks.timing import hardware
 from capnet.datasets import Example
+from capnet.photos import xmp
 from capnet.runtime.progress import progress
 from capnet.search.index import Index
 
 _DEPTHS = (1, 5, 10)
 _LARGE = 100_000
 _NAMES = "Amara Bruno Chiyo Dmitri Esme Farid Greta Hugo Imani Jonas".split()
-_SIDECAR = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
-<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
-<rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/">{}</rdf:Description>
-</rdf:RDF></x:xmpmeta>"""
-_DESCRIPTION = "<dc:description><rdf:Alt><rdf:li>{}</rdf:li></rdf:Alt></dc:description>"
-_KEYWORD = "<dc:subject><rdf:Bag><rdf:li>{}</rdf:li></rdf:Bag></dc:subject>"
 
 
 def recall(library: capnet.Library, examples: Sequence[Example]) -> dict[str, dict[int, float]]:
@@ -104,12 +99,22 @@ def peoples_words(
         }
 
     picture_alone = recalls()
-    properties = [(e, _DESCRIPTION.format(escape(e.captions[0]))) for e in described]
-    properties += [(example, _KEYWORD.format(name)) for example, name in named]
-    for example, xml in properties:
-        (folder / f"{example.photo.name}.xmp").write_text(_SIDECAR.format(xml), encoding="utf-8")
+    for example in described:
+        with _new_sidecar(folder / example.photo.name) as packet:
+            packet.set_text(xmp.DESCRIPTION, example.captions[0])
+    for example, name in named:
+        with _new_sidecar(folder / example.photo.name) as packet:
+            packet.edit_list(xmp.SUBJECT, add=[name], remove=())
     library.update()
     return {"picture_alone": picture_alone, "with_words": recalls()}
+
+
+@contextmanager
+def _new_sidecar(photo: Path) -> Iterator[xmp.Packet]:
+    path = Path(f"{photo}.xmp")
+    packet = xmp.Packet(b"", path)
+    yield packet
+    path.write_bytes(packet.to_bytes())
 
 
 def main() -> None:
