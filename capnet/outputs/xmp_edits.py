@@ -73,6 +73,14 @@ def sidecars_to_write(photo: Path, listings: Listings, naming: str | None = None
     return list(dict.fromkeys(paths))
 
 
+def sidecars_of_shot(
+    photo: Path, listings: Listings, naming: str | None = None
+) -> dict[Path, Path]:
+    """Each sidecar to write, with the file that it describes: the photo or its RAW file."""
+    owners = photo, *listings.partners(photo)
+    return {path: owner for owner in owners for path in sidecars_to_write(owner, listings, naming)}
+
+
 def edit_sidecar(path: Path, photo: Path, edit: Edit) -> bool:
     """Whether it changed. A new sidecar starts as a copy of the one that it would hide."""
     check_not_photo(path)
@@ -138,11 +146,7 @@ class XmpSidecars(SidecarWriter):
 
     def _targets(self, photo: Path) -> dict[Path, Path]:
         """The files to write, in that order, and the photo that each belongs to."""
-        return {
-            path: owner
-            for owner in (photo, *self._listings.partners(photo))
-            for path in sidecars_to_write(owner, self._listings, self._options.sidecar_name)
-        }
+        return sidecars_of_shot(photo, self._listings, self._options.sidecar_name)
 
     def _edit(self, path: Path, owner: Path, edit: Edit) -> bool:
         return edit_sidecar(path, owner, edit)

@@ -2,66 +2,29 @@
 
 import logging
 import os
-import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-
-import watchfiles
 
 from capnet.captioner import Captioner
 from capnet.errors import CapnetError, PhotoError
 from capnet.naming.folder_names import FILE_NAME
-from capnet.photos.find import is_media_name, walk
 from capnet.photos.load import read_photo_bytes
 from capnet.server.review.captioning import Captioning
 from capnet.server.review.editor import Editor
 from capnet.server.review.entries import Entry, checked_path, digest_of, find_entries
 from capnet.server.review.finder import Finder
+from capnet.server.review.notices import Notices
 from capnet.server.review.saving import FORMATS
 from capnet.server.review.teaching import Teacher
+from capnet.server.review.watching import changes, shot_of
 from capnet.server.service import Service
 
 log = logging.getLogger(__name__)
 
 _INDEX_SECONDS = 120  # between updates of the search index, while photos are being captioned
-_MOST_NOTICES = 20
-_MOST_NAMED = 10  # sidecars in one notice
-_NOT_A_SIDECAR = re.compile(r"(?i)readme|licen[cs]e|copying")
-
-
-class Notices:
-    """The warnings of the page's own jobs, kept for the page to show."""
-
-    def __init__(self) -> None:
-        self._by_job: dict[str, list[str]] = {}
-
-    def latest(self) -> list[str]:
-        messages = (message for job in list(self._by_job.values()) for message in job)
-        return list(dict.fromkeys(messages))[-_MOST_NOTICES:]
-
-    @contextmanager
-    def collecting(self, job: str) -> Iterator[None]:
-        """They replace those of the job's last run, so a notice goes when its cause does.
-
-        Only this thread's are taken: others serve clients of the API.
-        """
-        messages, thread = [], threading.get_ident()
-
-        class Handler(logging.Handler):
-            def emit(self, record: logging.LogRecord) -> None:
-                if record.thread == thread:
-                    messages.append(record.getMessage())
-
-        logger, handler = logging.getLogger("capnet"), Handler(logging.WARNING)
-        logger.addHandler(handler)
-        try:
-            yield
-        finally:
-            logger.removeHandler(handler)
-        self._by_job[job] = messages
 
 
 class Collection:
@@ -154,7 +117,7 @@ class Collection:
                 with self.editor.lock:
                     self._take(found)
                 self.is_listed.set()
-                _warn_of_lone_sidecars(self.folder, self.editor.sidecars.suffix)
+                self.editor.sidecars.warn_of_those_without_photos()
             # So that what was reviewed before is counted at once.
             unread = (entry for entry in self.entries() if entry.saved is None)
             self._refresh(e for e in unread if e.problem or self.editor.sidecars.exists(e.path))
@@ -162,12 +125,12 @@ class Collection:
     def _watch(self) -> None:
         self.is_listed.wait()
         with self.notices.collecting("watching"):
-            for paths in _changes(self.folder, self._is_closed):
+            for paths in changes(self.folder, self._is_closed):
                 if str(self.folder / FILE_NAME) in paths:
                     self.load_names()
                 self.list_again()
-                shots = set(map(_shot_of, paths))
-                self._refresh(e for e in self.entries() if _shot_of(e.path) in shots)
+                shots = set(map(shot_of, paths))
+                self._refresh(e for e in self.entries() if shot_of(e.path) in shots)
 
     def _refresh(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -219,50 +182,3 @@ def _is_unchanged(known: Entry, found: Entry) -> bool:
 def _identity(entry: Entry) -> object:
     """What a file keeps when it is renamed."""
     return entry.state and entry.state[:3]
-
-
-def _changes(folder: Path, stop: threading.Event) -> Iterator[set[str]]:
-    """The paths of each burst of changes. The first is empty, and comes once none can be missed."""
-
-    def matters(change: object, path: str) -> bool:
-        return not (name := os.path.basename(path)).startswith(".") or name == FILE_NAME
-
-    bursts = watchfiles.watch(
-        folder,
-        watch_filter=matters,
-        stop_event=stop,
-        step=100,
-        rust_timeout=500,
-        yield_on_timeout=True,
-        raise_interrupt=False,
-        ignore_permission_denied=True,
-    )
-    try:
-        for number, burst in enumerate(bursts):
-            if burst or not number:
-                yield {path for _, path in burst}
-    except (OSError, RuntimeError) as error:
-        log.warning("cannot follow the folder, so reload the page to see changes: %s", error)
-
-
-def _shot_of(path: str | Path) -> str:
-    """The same for a photo, its RAW file and the files beside them."""
-    folder, name = os.path.split(path)
-    return os.path.join(folder, name.partition(".")[0].casefold())
-
-
-def _warn_of_lone_sidecars(folder: Path, suffix: str) -> None:
-    files = [str(file) for file in walk(folder, confined=True) if isinstance(file, Path)]
-    photos = [file.casefold() for file in files if is_media_name(file)]
-    owners = {*photos, *(os.path.splitext(photo)[0] for photo in photos)}
-    lone = [
-        os.path.relpath(file, folder)
-        for file in files
-        if file.lower().endswith(suffix) and file[: -len(suffix)].casefold() not in owners
-        if not _NOT_A_SIDECAR.match(os.path.basename(file))
-    ]
-    if lone:
-        more = f" and {len(lone) - _MOST_NAMED} more" * (len(lone) > _MOST_NAMED)
-        log.warning(
-            "%d sidecar(s) have no photo: %s", len(lone), ", ".join(lone[:_MOST_NAMED]) + more
-        )

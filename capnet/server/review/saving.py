@@ -1,18 +1,26 @@
 """Where edits are kept: a photo's XMP sidecars, or its text file."""
 
+import logging
 import os
+import re
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from pathlib import Path
 
 from capnet.outputs.lines import xml_safe
 from capnet.outputs.sidecars import check_not_photo, sidecar_path
-from capnet.outputs.xmp_edits import Edit, KeywordEdit, edit_sidecar, sidecars_to_write
+from capnet.outputs.xmp_edits import Edit, KeywordEdit, edit_sidecar, sidecars_of_shot
 from capnet.photos.descriptions import PhotoDescription, read_description, read_places, summary
+from capnet.photos.find import is_media_name, walk
 from capnet.photos.pairs import current_listings
 from capnet.server.review.entries import checked_path
 from capnet.storage.files import MAX_DOCUMENT_BYTES, decode_text, read_bytes
 from capnet.storage.writing import write_bytes
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMED = 10  # sidecars in one warning
+_NOT_A_SIDECAR = re.compile(r"(?i)readme|licen[cs]e|copying")
 
 
 class Sidecars(ABC):
@@ -37,6 +45,23 @@ class Sidecars(ABC):
     def exists(self, photo: Path) -> bool:
         return any(map(os.path.lexists, _possible_sidecars(photo, self.suffix)))
 
+    def warn_of_those_without_photos(self) -> None:
+        folder, suffix = self._folder, self.suffix
+        files = [str(file) for file in walk(folder, confined=True) if isinstance(file, Path)]
+        photos = [file.casefold() for file in files if is_media_name(file)]
+        owners = {*photos, *(os.path.splitext(photo)[0] for photo in photos)}
+        lone = [
+            os.path.relpath(file, folder)
+            for file in files
+            if file.lower().endswith(suffix) and file[: -len(suffix)].casefold() not in owners
+            if not _NOT_A_SIDECAR.match(os.path.basename(file))
+        ]
+        if lone:
+            more = f" and {len(lone) - _MOST_NAMED} more" * (len(lone) > _MOST_NAMED)
+            log.warning(
+                "%d sidecar(s) have no photo: %s", len(lone), ", ".join(lone[:_MOST_NAMED]) + more
+            )
+
 
 class XmpSidecars(Sidecars):
     suffix, has_keywords = ".xmp", True
@@ -47,7 +72,8 @@ class XmpSidecars(Sidecars):
 
     def write(self, photo: Path, after: PhotoDescription) -> None:
         """Only the text that was shown is replaced. A person's other texts stay."""
-        places = read_places(photo, current_listings(photo.parent))
+        listings = current_listings(photo.parent)
+        places = read_places(photo, listings)
         before = summary(places)
         edit = Edit(text=after.text, fields=(), digest=None)
         if (after.text, after.is_capnets) != (before.text, before.is_capnets) or after.is_cleared:
@@ -70,20 +96,14 @@ class XmpSidecars(Sidecars):
         if not (edit.fields or edit.keywords):
             return
         keywords_only = replace(edit, fields=(), digest=None)
-        for path, owner in self._owners(photo).items():
+        for path, owner in sidecars_of_shot(photo, listings).items():
             own = [text for p in places if p.path == path for text in p.by_people(p.texts)]
             has_other_text = own and before.text not in own
             edit_sidecar(path, owner, keywords_only if has_other_text else edit)
 
     def paths(self, photo: Path) -> list[Path]:
         check_links(photo, self._folder, self.suffix)
-        return list(self._owners(photo))
-
-    def _owners(self, photo: Path) -> dict[Path, Path]:
-        """Each sidecar to write, with the file that it describes: the photo or its RAW file."""
-        listings = current_listings(photo.parent)
-        owners = photo, *listings.partners(photo)
-        return {path: owner for owner in owners for path in sidecars_to_write(owner, listings)}
+        return list(sidecars_of_shot(photo, current_listings(photo.parent)))
 
 
 class TextSidecars(Sidecars):
