@@ -69,11 +69,11 @@ def test_the_documented_speeds_hold():
     assert figures["Encoded photos, busy machine / idle"] <= 2.5
     assert figures["New photos, busy machine / idle"] <= 2.5
     assert figures["Dev CIDEr, fast / best"] >= 0.88
-    assert figures["Throughput, 12-megapixel JPEG / 224 pixels"] >= 0.7
     assert figures["One photo, cold process / import torch"] <= 1.5
     assert figures["Time, 1,000 photos / 100"] <= 11
     assert figures["Peak memory, 1,000 photos / 100"] <= 1.25
     assert figures["Time of an epoch, all captions / a tenth"] <= 11
+    assert figures["Throughput, 12-megapixel JPEG / 224 pixels"] >= 0.7
 
 
 def test_search_finds_the_photo_of_a_caption_and_is_quick_in_a_large_library():
