@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -31,13 +32,17 @@ def twice(page, target, device, across=0.5):
     """A real double-click, or two taps a tenth of a second apart."""
     page.wait_for_timeout(450)
     box = target.bounding_box()
-    place = box["x"] + across * box["width"], box["y"] + box["height"] / 2
+    x, y = box["x"] + across * box["width"], box["y"] + box["height"] / 2
     if device is PHONE:
-        page.touchscreen.tap(*place)
-        page.wait_for_timeout(100)
-        page.touchscreen.tap(*place)
+        # Each tap carries its time, as a screen's does, however late a busy machine delivers it.
+        screen, began = page.context.new_cdp_session(page), time.time()
+        for moment in (began, began + 0.1):
+            for kind, points in (("touchStart", [{"x": x, "y": y}]), ("touchEnd", [])):
+                touch = {"type": kind, "touchPoints": points, "timestamp": moment}
+                screen.send("Input.dispatchTouchEvent", touch)
+            page.wait_for_timeout(100)
     else:
-        page.mouse.dblclick(*place, delay=60)
+        page.mouse.dblclick(x, y, delay=60)
     page.wait_for_timeout(500)
 
 
