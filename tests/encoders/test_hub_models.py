@@ -55,10 +55,12 @@ def save_dinov2(folder):
 
 
 def timm_vector(model, picture):
-    if isinstance(model, str):
-        model = timm.create_model(f"hf-hub:{model}", pretrained=True, num_classes=0)
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     return model.eval()(transform(picture)[None])[0]
+
+
+def published_timm_vector(name, picture):
+    return timm_vector(timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0), picture)
 
 
 def transformers_vector(name, picture, pooled=True):
@@ -98,7 +100,7 @@ def test_the_patches_leave_out_the_class_token(tmp_path, picture):
 @pytest.mark.parametrize(
     ("name", "vector"),
     [
-        ("timm/resnet18.a1_in1k", timm_vector),
+        ("timm/resnet18.a1_in1k", published_timm_vector),
         ("facebook/dinov2-small", transformers_vector),
         ("google/vit-base-patch16-224", lambda *given: transformers_vector(*given, pooled=False)),
     ],
